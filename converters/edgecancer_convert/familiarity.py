@@ -1,0 +1,85 @@
+"""What the training images look like to a network, as weights for the deployed graph.
+
+Both scores read the mean of every stage's feature map. The distance to a class is a squared
+Mahalanobis distance per dimension, with one covariance for all classes. The fault scores are a
+logistic regression of spoiled against good images.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import keras
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+
+from edgecancer.images import Pixels
+from edgecancer.manifest import FAULTS
+from edgecancer.training.augment import Views
+from edgecancer.training.train import inference
+from edgecancer_convert.faults import spoil
+
+# A direction is not trusted to be steadier than this many int8 steps, or rounding would fill it.
+NOISE_STEPS = 1.5
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    stage_scales: list[float]  # bring each stage's means to 0..1, so that one int8 scale suits all
+    whitening: NDArray[np.float32]  # (features, features)
+    offset: NDArray[np.float32]  # (features,), centres the whitened features
+    centres: NDArray[np.float32]  # (classes, features), whitened
+    fault_weights: NDArray[np.float32]  # (features, faults)
+    fault_bias: NDArray[np.float32]
+
+
+def stages(network: Any) -> list[Any]:
+    return [layer.output for layer in network.layers if layer.name.startswith("stage_")]
+
+
+def balanced(labels: list[int], count: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """`count` image indices that take the classes in turn, and each class's images in turn."""
+    members = [rng.permutation(np.flatnonzero(np.equal(labels, k))) for k in sorted(set(labels))]
+    each = -(-count // len(members))
+    return np.stack([np.resize(indices, each) for indices in members], axis=1).ravel()
+
+
+def fit_familiarity(
+    network: Any, views: Views, labels: list[int], count: int, seed: int
+) -> Familiarity:
+    """Fit on `count` random views of the training images, and half as many spoiled ones."""
+    pool = keras.layers.GlobalAveragePooling2D()
+    infer = inference(keras.Model(network.input, [pool(stage) for stage in stages(network)]))
+    rng = np.random.default_rng(seed)
+
+    def features(images: Iterable[Pixels]) -> list[NDArray[np.float32]]:
+        remaining: Iterator[Pixels] = iter(images)
+        batches = [
+            infer(np.stack(batch)) for batch in iter(lambda: list(islice(remaining, 32)), [])
+        ]
+        return [np.concatenate(stage) for stage in zip(*batches, strict=True)]
+
+    chosen = balanced(labels, count, rng)
+    good = features(views.draw(index, rng) for index in chosen)
+    kinds = np.arange(len(chosen) // 2) % len(FAULTS)
+    bad = features(spoil(views.draw(rng.choice(chosen), rng), FAULTS[kind], rng) for kind in kinds)
+    scales = [1 / max(float(np.abs(stage).max()), 1e-6) for stage in good]
+    normal, spoiled = (
+        np.hstack([stage * scale for stage, scale in zip(part, scales, strict=True)]).astype(float)
+        for part in (good, bad)
+    )
+    truth = np.asarray(labels)[chosen]
+    means = np.stack([normal[truth == k].mean(axis=0) for k in range(truth.max() + 1)])
+    variances, axes = np.linalg.eigh(np.cov((normal - means[truth]).T))
+    whitening = axes / np.sqrt(variances + (NOISE_STEPS / 255) ** 2)
+    offset = -normal.mean(axis=0) @ whitening
+    # Clipped as the int8 graph will clip them.
+    inputs = np.vstack([normal, np.clip(spoiled, -1, 1)]) @ whitening + offset
+    regression = LogisticRegression(C=0.1, max_iter=1000)
+    regression.fit(inputs, np.concatenate([np.zeros(len(normal)), kinds + 1]))
+    weights = (regression.coef_[1:] - regression.coef_[0]).T
+    bias = regression.intercept_[1:] - regression.intercept_[0] + offset @ weights
+    arrays = (whitening, offset, means @ whitening + offset, whitening @ weights, bias)
+    return Familiarity(scales, *(np.asarray(array, np.float32) for array in arrays))

@@ -1,0 +1,77 @@
+"""Writing TFLite files."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import flatbuffers
+import numpy as np
+import tensorflow as tf
+from tensorflow.lite.python import schema_py_generated as schema
+
+from edgecancer.images import Pixels
+from edgecancer.manifest import METADATA_KEY, Manifest
+from edgecancer_convert.graph import OUTPUTS
+
+OP_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+
+
+def unpack(content: bytes) -> Any:
+    return schema.ModelT.InitFromPackedBuf(content)
+
+
+def pack(model: Any) -> bytes:
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
+def export(
+    graph: Any, precision: str, calibration: Sequence[Pixels] = (), outputs: Sequence[str] = OUTPUTS
+) -> bytes:
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([graph])
+    if precision != "fp32":
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    if precision == "fp16":
+        converter.target_spec.supported_types = [tf.float16]
+    if precision == "int8":
+        converter.representative_dataset = lambda: (
+            [v[None].astype(np.float32)] for v in calibration
+        )
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+        # Not uint8: that adds a conversion outside the delegate, which costs a tenth of the model.
+        converter.inference_input_type = converter.inference_output_type = tf.int8
+    model = unpack(converter.convert())
+    subgraph = model.subgraphs[0]
+    for index, tensor in enumerate(subgraph.tensors):
+        # The converter's names, lists of every op folded in, are a fifth of a small file.
+        if index not in subgraph.inputs:
+            tensor.name = f"t{index}"
+    for index, name in zip(subgraph.outputs, outputs, strict=True):
+        subgraph.tensors[index].name = name
+    if precision == "int8":
+        pixels = subgraph.tensors[subgraph.inputs[0]].quantization
+        assert (pixels.scale[0], pixels.zeroPoint[0]) == (1, -128), "calibration must span 0 to 255"
+    return pack(model)
+
+
+def add_metadata(model: Any, name: str, content: bytes) -> None:
+    model.buffers.append(schema.BufferT(np.frombuffer(content, np.uint8)))
+    model.metadata = [*(model.metadata or []), schema.MetadataT(name, len(model.buffers) - 1)]
+
+
+def with_manifest(content: bytes, manifest: Manifest) -> bytes:
+    model = unpack(content)
+    add_metadata(model, METADATA_KEY, manifest.to_json().encode())
+    return pack(model)
+
+
+def float_ops(content: bytes) -> list[str]:
+    """The ops that compute in float. The converter leaves some without a word, even when told not to."""
+    model = unpack(content)
+    tensors = model.subgraphs[0].tensors
+    names = {
+        OP_NAMES[model.operatorCodes[op.opcodeIndex].builtinCode]
+        for op in model.subgraphs[0].operators
+        if any(tensors[index].type == schema.TensorType.FLOAT32 for index in op.outputs)
+    }
+    return sorted(names - {"DEQUANTIZE"})

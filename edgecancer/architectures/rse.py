@@ -1,0 +1,103 @@
+"""The residual-1D squeeze-and-excitation network and its relatives: see docs/architectures.md."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import keras
+from keras import layers
+
+from edgecancer.architectures.layers import ConvNorm, Residual1D, Stem
+
+Branch = Callable[[Any, int, int], Any]
+WIDTHS = (32, 64, 128, 256)
+BLOCKS_23 = (6, 6, 8, 1)
+BLOCKS_44 = (12, 12, 16, 2)
+
+
+def squeeze_excite(x: Any, hidden: int) -> Any:
+    summary = layers.GlobalAveragePooling2D(keepdims=True)(x)
+    summary = layers.Conv2D(hidden, 1, activation="relu")(summary)
+    return x * layers.Conv2D(x.shape[-1], 1, activation="sigmoid")(summary)
+
+
+def rse_branch(x: Any, width: int, stride: int, size: tuple[int, int] = (1, 3)) -> Any:
+    narrow = ConvNorm(width // 2, stride=stride)(x)
+    mixed = squeeze_excite(Residual1D(width // 2, size)(narrow), width // 8)
+    return squeeze_excite(layers.Concatenate()([narrow, mixed]), width // 4)
+
+
+def reduced_cnn_branch(x: Any, width: int, stride: int) -> Any:
+    narrow = ConvNorm(width // 2, stride=stride)(x)
+    mixed = squeeze_excite(Residual1D(width // 2, (1, 3))(narrow), width * 5 // 8)
+    return layers.Concatenate()([narrow, mixed])
+
+
+def sec_branch(x: Any, width: int, stride: int) -> Any:
+    x = Residual1D(width // 2, (1, 3))(ConvNorm(width // 2, stride=stride)(x))
+    return ConvNorm(width, relu=False)(squeeze_excite(x, width * 5 // 32))
+
+
+def rcn_branch(x: Any, width: int, stride: int) -> Any:
+    narrow = width * 19 // 32
+    x = Residual1D(narrow, (3, 1))(ConvNorm(narrow, stride=stride)(x))
+    return ConvNorm(width, relu=False)(Residual1D(narrow, (1, 3))(x))
+
+
+def squeezenext_branch(x: Any, width: int, stride: int) -> Any:
+    x = ConvNorm(width // 4)(ConvNorm(width // 2, stride=stride)(x))
+    x = ConvNorm(width // 2, (3, 1))(ConvNorm(width // 2, (1, 3))(x))
+    return ConvNorm(width, relu=False)(x)
+
+
+def block(x: Any, branch: Branch, width: int, stride: int = 1) -> Any:
+    same_shape = stride == 1 and x.shape[-1] == width
+    shortcut = x if same_shape else ConvNorm(width, stride=stride, relu=False)(x)
+    return layers.ReLU()(shortcut + branch(x, width, stride))
+
+
+def stage(x: Any, index: int) -> Any:
+    return layers.Identity(name=f"stage_{index}")(x)
+
+
+def classifier(image: Any, features: Any, classes: int) -> Any:
+    pooled = layers.GlobalAveragePooling2D()(features)
+    return keras.Model(image, layers.Dense(classes, name="head")(pooled))
+
+
+def squeezenext_body(branch: Branch, blocks: tuple[int, ...], input_px: int, classes: int) -> Any:
+    image = keras.Input((input_px, input_px, 3))
+    x = stage(layers.MaxPooling2D(3, 2)(Stem(64, (7, 7), 2)(image)), 0)
+    for index, (width, count) in enumerate(zip(WIDTHS, blocks, strict=True)):
+        for position in range(count):
+            x = block(x, branch, width, 2 if index and not position else 1)
+        if index < len(WIDTHS) - 1:
+            x = stage(x, index + 1)
+    return classifier(image, stage(ConvNorm(192)(x), len(WIDTHS)), classes)
+
+
+rse = partial(squeezenext_body, rse_branch, BLOCKS_23)
+rse_44 = partial(squeezenext_body, rse_branch, BLOCKS_44)
+rcn = partial(squeezenext_body, rcn_branch, BLOCKS_23)
+sec = partial(squeezenext_body, sec_branch, BLOCKS_23)
+reduced_cnn = partial(squeezenext_body, reduced_cnn_branch, BLOCKS_23)
+squeezenext = partial(squeezenext_body, squeezenext_branch, BLOCKS_23)
+
+
+def rse_edge(
+    input_px: int,
+    classes: int,
+    patch: int = 4,
+    stages: tuple[tuple[int, int], ...] = ((32, 0), (64, 2), (96, 2)),
+) -> Any:
+    """A patch stem, then stages of (width, blocks), each after a 2 x 2 convolution of stride 2."""
+    image = keras.Input((input_px, input_px, 3))
+    x = Stem(stages[0][0], (patch, patch), patch)(image)
+    for index, (width, count) in enumerate(stages):
+        if index:
+            x = ConvNorm(width, (2, 2), 2)(x)
+        for position in range(count):
+            # Tissue has no up or across, so every second block runs down the columns.
+            x = block(x, partial(rse_branch, size=(5, 1) if position % 2 else (1, 5)), width)
+        x = stage(x, index)
+    return classifier(image, x, classes)

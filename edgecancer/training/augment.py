@@ -1,0 +1,110 @@
+"""Random views of a training image."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, cast
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from edgecancer.images import Pixels, Preprocessing
+from edgecancer.training.store import PixelStore
+
+# Optical densities of haematoxylin and eosin (Ruifrok and Johnston 2001), and their normal.
+STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.94]])
+UNMIX = np.linalg.inv(STAINS)
+DENSITY = -np.log(np.maximum(np.arange(256, dtype=np.float32), 1) / 255)
+LUMA = np.array([[0.299, 0.587, 0.114]] * 3)
+# How often each change of colour or optics is made.
+CHANCE = 0.6
+
+
+def stored_px(augmentation: str, preprocessing: Preprocessing) -> int:
+    """The size to keep a field at: turning and zooming need detail to spare."""
+    return preprocessing.field_px * (2 if augmentation == "microscope" else 1)
+
+
+@dataclass(frozen=True)
+class Views:
+    """Draws (input_px, input_px, 3) uint8 views of stored images."""
+
+    store: PixelStore
+    augmentation: str
+    input_px: int
+
+    def draw(self, index: int, rng: Generator) -> Pixels:
+        pixels = self.store[index]
+        if self.augmentation == "crop":
+            return _crop(pixels, self.input_px, rng)
+        pixels = _place(pixels, self.store.preprocessing.field_px, self.store.grey, rng)
+        pixels = _optics(pixels, self.input_px, rng)
+        return _colour(pixels, self.store.grey, rng)
+
+
+def _spread(rng: Generator, low: float, high: float, chance: float = CHANCE) -> float:
+    """A log-uniform factor, or 1."""
+    return math.exp(rng.uniform(math.log(low), math.log(high))) if rng.random() < chance else 1.0
+
+
+def _crop(pixels: Pixels, side: int, rng: Generator) -> Pixels:
+    top, left = (rng.integers(length - side + 1) for length in pixels.shape[:2])
+    view = pixels[top : top + side, left : left + side]
+    return view[:: rng.choice((1, -1)), :: rng.choice((1, -1))]
+
+
+def _place(pixels: Pixels, side: int, grey: bool, rng: Generator) -> Pixels:
+    """One field at a random place, angle and magnification."""
+    if grey:
+        # A scan has an up, and its finding may be anywhere, so little of it may be cut off.
+        angle, span, wander = rng.uniform(-0.15, 0.15), _spread(rng, 0.85, 1.1), 0.04
+    else:
+        angle, span, wander = rng.uniform(0, 2 * math.pi), _spread(rng, 0.6, 1.6, 0.8), 0.1
+    stretch = _spread(rng, 0.87, 1.15)
+    cos, sin = math.cos(angle), math.sin(angle)
+    linear = np.array([[cos, -sin], [sin, cos]]) * [stretch * rng.choice((1, -1)), 1 / stretch]
+    linear *= span
+    size = np.array(pixels.shape[1::-1])
+    room = np.maximum(size - side * min(span, 1), 0) / 2 + wander * side
+    centre = size / 2 + rng.uniform(-room, room)
+    # Mirroring the edges beforehand takes half the time that warpAffine's own mirroring does.
+    reach = np.abs(linear).sum(axis=1) * side / 2 + 2
+    (left, top), (right, bottom) = (
+        np.ceil([reach - centre, centre + reach - size]).clip(0).astype(int)
+    )
+    padded = cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_REFLECT_101)
+    matrix = np.column_stack(
+        [linear, centre + np.array([left, top]) - linear.sum(axis=1) * side / 2]
+    )
+    placed = cv2.warpAffine(
+        padded, matrix, (side, side), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    )
+    return cast(Pixels, placed)
+
+
+def _optics(pixels: Pixels, side: int, rng: Generator) -> Pixels:
+    """Compression, then reduction to the input size, then softer or sharper focus."""
+    image: Any = pixels
+    if rng.random() < 0.15:
+        quality = (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 80)))
+        bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+        image = cv2.imdecode(cv2.imencode(".jpg", bgr, quality)[1], cv2.IMREAD_COLOR_RGB)
+    image = cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
+    if rng.random() < CHANCE:
+        blur = rng.uniform(-0.8, 0.8)
+        image = cv2.addWeighted(image, 1 - blur, cv2.GaussianBlur(image, (3, 3), 0), blur, 0)
+    return cast(Pixels, image)
+
+
+def _colour(pixels: Pixels, grey: bool, rng: Generator) -> Pixels:
+    """Stain, in optical density; then the lamp and the camera, in RGB."""
+    stain = np.eye(3) * _spread(rng, 0.6, 1.65)
+    camera = np.eye(3) * _spread(rng, 0.62, 1.2)
+    if not grey:
+        amounts = np.diag([_spread(rng, 0.75, 1.33), _spread(rng, 0.6, 1.6), 1])
+        hues = STAINS + rng.normal(0, 0.07, (3, 3)) * (rng.random() < CHANCE)
+        stain = (UNMIX @ amounts @ hues).T @ stain
+        balance = np.diag(np.exp(rng.uniform(-0.16, 0.16, 3) * (rng.random() < CHANCE)))
+        camera = (LUMA + _spread(rng, 0.58, 1.4) * (np.eye(3) - LUMA)) @ balance @ camera
+    light = cv2.exp(cv2.transform(cv2.LUT(pixels, DENSITY), -stain))
+    return cast(Pixels, cv2.convertScaleAbs(cv2.max(cv2.transform(light, camera), 0), alpha=255))
