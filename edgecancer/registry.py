@@ -12,7 +12,7 @@ DEFAULT = "rse-edge"
 class Recipe:
     """How a network is trained. The rate rises linearly, then falls along a cosine."""
 
-    optimizer: Literal["sgd", "adamw", "muon"]
+    optimizer: Literal["sgd", "muon"]
     learning_rate: float
     weight_decay: float
     batch_size: int
@@ -20,8 +20,6 @@ class Recipe:
     warmup_share: float
     augmentation: Literal["crop", "microscope"]
     label_smoothing: float = 0.0
-    # The share of batches in which a band of each image is swapped for another image's.
-    mix_share: float = 0.0
     # A smaller training set is repeated, so that it still gets enough steps.
     min_epoch_images: int = 0
 
@@ -41,7 +39,7 @@ class Architecture:
 
 
 PAPER_RECIPE = Recipe("sgd", 0.05, 5e-4, 64, 120, 10 / 120, "crop")
-EDGE_RECIPE = Recipe("adamw", 6e-3, 0.05, 32, 120, 0.05, "microscope", 0.05, 0.0, 512)
+EDGE_RECIPE = Recipe("muon", 0.01, 0.15, 32, 70, 0.05, "microscope", 0.05, 512)
 RSE_PAPER = "Lung and Colon Cancer Detection Using a Deep AI Model (2024)"
 
 
@@ -50,7 +48,7 @@ def _paper_row(name: str, builder: str, parameters: int, macs: int) -> Architect
 
 
 ARCHITECTURES = (
-    Architecture("rse-edge", "rse:rse_edge", 96, 96, EDGE_RECIPE, f"after {RSE_PAPER}", 0, 0),
+    Architecture("rse-edge", "rse:rse_edge", 192, 192, EDGE_RECIPE, f"after {RSE_PAPER}", 0, 0),
     _paper_row("rse", "rse", 0, 0),
     _paper_row("rse-44", "rse_44", 0, 0),
     _paper_row("rcn", "rcn", 0, 0),
@@ -70,4 +68,4 @@ def find_architecture(name: str) -> Architecture:
 
 def fine_tuning(recipe: Recipe) -> Recipe:
     """The recipe for starting from trained weights: shorter and gentler."""
-    return replace(recipe, learning_rate=recipe.learning_rate / 2, epochs=60)
+    return replace(recipe, learning_rate=recipe.learning_rate / 2, epochs=50)

@@ -19,7 +19,8 @@ from edgecancer.manifest import Manifest
 from edgecancer.progress import SILENT, Progress
 from edgecancer.runs import Run
 from edgecancer.runtimes import ModelFile, count
-from edgecancer.training.train import inference, label_indices, predict, stored, training_views
+from edgecancer.training.augment import Views
+from edgecancer.training.train import inference, label_indices, predict, stored
 from edgecancer_convert import mobile, to_onnx, to_tflite
 from edgecancer_convert.examples import write_examples
 from edgecancer_convert.familiarity import balanced, fit_familiarity
@@ -70,7 +71,7 @@ class _Conversion:
         }
         self.truth = label_indices(self.held["validation"], settings)
         self.float_top = predict(inference(self.network), self.stores["validation"]).argmax(axis=1)
-        self.views = stack.enter_context(training_views(run, self.held["validation"]))
+        self.views = Views(self.stores["validation"], settings.recipe.augmentation)
         rng = np.random.default_rng(settings.seed)
         training = dataset.only("train")
         # No more images are decoded than will be looked at.
@@ -78,7 +79,8 @@ class _Conversion:
         training = replace(training, samples=tuple(training.samples[index] for index in chosen))
         labels = label_indices(training, settings)
         number = min(VIEWS_EACH * len(labels), FAMILIARITY_VIEWS)
-        with training_views(run, training) as views:
+        with stored(run, training) as store:
+            views = Views(store, settings.recipe.augmentation)
             familiarity = fit_familiarity(self.network, views, labels, number, settings.seed)
             chosen = balanced(labels, min(number // 4, CALIBRATION_VIEWS), rng)
             self.calibration = [views.draw(index, rng).copy() for index in chosen]

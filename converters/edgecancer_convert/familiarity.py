@@ -50,7 +50,7 @@ def fit_familiarity(
     network: Any, views: Views, labels: list[int], count: int, seed: int
 ) -> Familiarity:
     """Fit on `count` random views of the training images, and half as many spoiled ones."""
-    pool = keras.layers.GlobalAveragePooling2D()
+    pool = keras.layers.GlobalAveragePooling2D(name="stage_means")
     infer = inference(keras.Model(network.input, [pool(stage) for stage in stages(network)]))
     rng = np.random.default_rng(seed)
 

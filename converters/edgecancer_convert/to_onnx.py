@@ -51,15 +51,15 @@ class _Reader(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def export(graph: Any, precision: str, calibration: Sequence[Pixels]) -> bytes:
-    inputs, outputs = ([tensor.name for tensor in side] for side in (graph.inputs, graph.outputs))
+def export(graph: Any, precision: str, calibration: Sequence[Pixels] = (), outputs: Sequence[str] = OUTPUTS) -> bytes:
+    sources, results = ([tensor.name for tensor in side] for side in (graph.inputs, graph.outputs))
     model, _ = tf2onnx.convert.from_graph_def(
         graph.graph.as_graph_def(),
         name="edgecancer",
-        input_names=inputs,
-        output_names=outputs,
+        input_names=sources,
+        output_names=results,
         opset=OPSET,
-        tensors_to_rename=dict(zip(inputs + outputs, (INPUT, *OUTPUTS), strict=True)),
+        tensors_to_rename=dict(zip(sources + results, (INPUT, *outputs), strict=True)),
     )
     if precision == "fp16":
         model = convert_float_to_float16(model, keep_io_types=True)

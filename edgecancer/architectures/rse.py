@@ -84,18 +84,12 @@ reduced_cnn = partial(squeezenext_body, reduced_cnn_branch, BLOCKS_23)
 squeezenext = partial(squeezenext_body, squeezenext_branch, BLOCKS_23)
 
 
-def rse_edge(
-    input_px: int,
-    classes: int,
-    patch: int = 4,
-    stages: tuple[tuple[int, int], ...] = ((32, 0), (64, 2), (96, 2)),
-) -> Any:
-    """A patch stem, then stages of (width, blocks), each after a 2 x 2 convolution of stride 2."""
+def rse_edge(input_px: int, classes: int) -> Any:
+    """An 8 x 8 patch stem, then stages that each begin with a 2 x 2 convolution of stride 2."""
     image = keras.Input((input_px, input_px, 3))
-    x = Stem(stages[0][0], (patch, patch), patch)(image)
-    for index, (width, count) in enumerate(stages):
-        if index:
-            x = ConvNorm(width, (2, 2), 2)(x)
+    x = stage(Stem(32, (8, 8), 8)(image), 0)
+    for index, (width, count) in enumerate(((64, 1), (96, 2)), 1):
+        x = ConvNorm(width, (2, 2), 2)(x)
         for position in range(count):
             # Tissue has no up or across, so every second block runs down the columns.
             x = block(x, partial(rse_branch, size=(5, 1) if position % 2 else (1, 5)), width)

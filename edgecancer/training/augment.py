@@ -6,9 +6,10 @@ from typing import Any, cast
 
 import cv2
 import numpy as np
+import simplejpeg
 from numpy.random import Generator
 
-from edgecancer.images import Pixels, Preprocessing
+from edgecancer.images import Pixels
 from edgecancer.training.store import PixelStore
 
 # Optical densities of haematoxylin and eosin (Ruifrok and Johnston 2001), and their normal.
@@ -16,13 +17,11 @@ STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.94]]
 UNMIX = np.linalg.inv(STAINS)
 DENSITY = -np.log(np.maximum(np.arange(256, dtype=np.float32), 1) / 255)
 LUMA = np.array([[0.299, 0.587, 0.114]] * 3)
-# How often each change of colour or optics is made.
-CHANCE = 0.6
-
-
-def stored_px(augmentation: str, preprocessing: Preprocessing) -> int:
-    """The size to keep a field at: turning and zooming need detail to spare."""
-    return preprocessing.field_px * (2 if augmentation == "microscope" else 1)
+# How often each change of colour is made, and how often a view is resampled or refocused.
+# Most views keep their own scale and sharpness: both are evidence, and accuracy falls without them.
+CHANCE = 0.45
+RESAMPLED = 0.35
+REFOCUSED = 0.35
 
 
 @dataclass(frozen=True)
@@ -31,15 +30,20 @@ class Views:
 
     store: PixelStore
     augmentation: str
-    input_px: int
 
     def draw(self, index: int, rng: Generator) -> Pixels:
-        pixels = self.store[index]
+        pixels, side, grey = self.store[index], self.store.preprocessing.input_px, self.store.grey
         if self.augmentation == "crop":
-            return _crop(pixels, self.input_px, rng)
-        pixels = _place(pixels, self.store.preprocessing.field_px, self.store.grey, rng)
-        pixels = _optics(pixels, self.input_px, rng)
-        return _colour(pixels, self.store.grey, rng)
+            return _turn(_crop(pixels, side, rng), grey, rng)
+        if rng.random() < RESAMPLED:
+            pixels = _place(pixels, side, grey, rng)
+        else:
+            slack = side // 16
+            pixels = _crop(_mirror_edges(pixels, slack, slack, slack, slack), side, rng)
+        pixels = _turn(pixels, grey, rng)
+        if rng.random() < REFOCUSED:
+            pixels = _optics(pixels, rng)
+        return _colour(pixels, grey, rng)
 
 
 def _spread(rng: Generator, low: float, high: float, chance: float = CHANCE) -> float:
@@ -49,20 +53,33 @@ def _spread(rng: Generator, low: float, high: float, chance: float = CHANCE) -> 
 
 def _crop(pixels: Pixels, side: int, rng: Generator) -> Pixels:
     top, left = (rng.integers(length - side + 1) for length in pixels.shape[:2])
-    view = pixels[top : top + side, left : left + side]
-    return view[:: rng.choice((1, -1)), :: rng.choice((1, -1))]
+    return pixels[top : top + side, left : left + side]
+
+
+def _mirror_edges(pixels: Pixels, top: int, bottom: int, left: int, right: int) -> Pixels:
+    return cast(Pixels, cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_REFLECT_101))
+
+
+def _turn(pixels: Pixels, grey: bool, rng: Generator) -> Pixels:
+    """Any of a square's eight symmetries. A grey scan has an up, and is only mirrored."""
+    image: Any = pixels
+    if rng.random() < 0.5:
+        image = cv2.flip(image, 1)
+    if not grey and (quarters := int(rng.integers(4))):
+        image = cv2.rotate(image, quarters - 1)
+    return cast(Pixels, image)
 
 
 def _place(pixels: Pixels, side: int, grey: bool, rng: Generator) -> Pixels:
     """One field at a random place, angle and magnification."""
     if grey:
         # A scan has an up, and its finding may be anywhere, so little of it may be cut off.
-        angle, span, wander = rng.uniform(-0.15, 0.15), _spread(rng, 0.85, 1.1), 0.04
+        angle, span, wander = rng.uniform(-0.15, 0.15), _spread(rng, 0.85, 1.1, 1), 0.04
     else:
-        angle, span, wander = rng.uniform(0, 2 * math.pi), _spread(rng, 0.6, 1.6, 0.8), 0.1
+        angle, span, wander = rng.uniform(0, 2 * math.pi), _spread(rng, 0.6, 1.7, 0.8), 0.1
     stretch = _spread(rng, 0.87, 1.15)
     cos, sin = math.cos(angle), math.sin(angle)
-    linear = np.array([[cos, -sin], [sin, cos]]) * [stretch * rng.choice((1, -1)), 1 / stretch]
+    linear = np.array([[cos, -sin], [sin, cos]]) * [stretch, 1 / stretch]
     linear *= span
     size = np.array(pixels.shape[1::-1])
     room = np.maximum(size - side * min(span, 1), 0) / 2 + wander * side
@@ -72,7 +89,7 @@ def _place(pixels: Pixels, side: int, grey: bool, rng: Generator) -> Pixels:
     (left, top), (right, bottom) = (
         np.ceil([reach - centre, centre + reach - size]).clip(0).astype(int)
     )
-    padded = cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_REFLECT_101)
+    padded = _mirror_edges(pixels, top, bottom, left, right)
     matrix = np.column_stack(
         [linear, centre + np.array([left, top]) - linear.sum(axis=1) * side / 2]
     )
@@ -82,17 +99,17 @@ def _place(pixels: Pixels, side: int, grey: bool, rng: Generator) -> Pixels:
     return cast(Pixels, placed)
 
 
-def _optics(pixels: Pixels, side: int, rng: Generator) -> Pixels:
-    """Compression, then reduction to the input size, then softer or sharper focus."""
+def _optics(pixels: Pixels, rng: Generator) -> Pixels:
+    """Softer or sharper focus, compression, or both."""
     image: Any = pixels
-    if rng.random() < 0.15:
-        quality = (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 80)))
-        bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-        image = cv2.imdecode(cv2.imencode(".jpg", bgr, quality)[1], cv2.IMREAD_COLOR_RGB)
-    image = cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
-    if rng.random() < CHANCE:
-        blur = rng.uniform(-0.8, 0.8)
-        image = cv2.addWeighted(image, 1 - blur, cv2.GaussianBlur(image, (3, 3), 0), blur, 0)
+    choice = rng.random()
+    if choice < 0.75:
+        blur, soft = rng.uniform(-0.6, 1), cv2.GaussianBlur(image, (5, 5), 1.1)
+        image = cv2.addWeighted(image, 1 - blur, soft, blur, 0)
+    if choice > 0.6:
+        image = simplejpeg.decode_jpeg(
+            simplejpeg.encode_jpeg(np.ascontiguousarray(image), int(rng.integers(25, 80)), colorsubsampling="420")
+        )
     return cast(Pixels, image)
 
 

@@ -33,11 +33,9 @@ def _optimizer(recipe: Recipe, network: Any) -> Any:
     if recipe.optimizer == "sgd":
         # Keras decays weights outside the momentum, which would otherwise multiply it by ten.
         optimizer = keras.optimizers.SGD(momentum=0.9, weight_decay=recipe.weight_decay * 10)
-    elif recipe.optimizer == "muon":
+    else:
         matrices = [layer.kernel for layer in network.layers if type(layer) in (ConvNorm, Stem)]
         optimizer = Muon(matrices, weight_decay=recipe.weight_decay)
-    else:
-        optimizer = keras.optimizers.AdamW(weight_decay=recipe.weight_decay)
     optimizer.exclude_from_weight_decay(var_names=["gamma", "beta", "bias"])
     optimizer.build(network.trainable_variables)
     return optimizer
@@ -68,13 +66,7 @@ class Trainer:
 
     def _batch(self, indices: NDArray[np.intp], rng: np.random.Generator) -> Batch:
         images = np.stack([self.views.draw(index, rng) for index in indices])
-        targets = self._targets[self.labels[indices]]
-        if rng.random() < self.recipe.mix_share:
-            rows = int(rng.integers(images.shape[1] // 2))
-            share = rows / images.shape[1]
-            images[:, :rows] = np.roll(images[:, :rows], 1, axis=0)
-            targets = (1 - share) * targets + share * np.roll(targets, 1, axis=0)
-        return images, targets
+        return images, self._targets[self.labels[indices]]
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         """An epoch's batches, each drawn while the one before is in use."""

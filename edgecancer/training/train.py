@@ -1,8 +1,7 @@
 """Training a planned run to its end, from wherever it stopped."""
 
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from itertools import islice
 from typing import Any
 
@@ -19,7 +18,7 @@ from edgecancer.progress import SILENT, Progress
 from edgecancer.registry import find_architecture
 from edgecancer.runs import Run, Settings
 from edgecancer.tables import csv_line
-from edgecancer.training.augment import Views, stored_px
+from edgecancer.training.augment import Views
 from edgecancer.training.loop import Trainer
 from edgecancer.training.store import PixelStore
 
@@ -30,24 +29,10 @@ def label_indices(dataset: Dataset, settings: Settings) -> list[int]:
     return [settings.classes.index(sample.label) for sample in dataset.samples]
 
 
-@contextmanager
-def stored(run: Run, dataset: Dataset, field_px: int | None = None) -> Iterator[PixelStore]:
-    """The images at the run's scale, with a field as the model sees it or as `field_px`."""
-    preprocessing = run.settings.preprocessing
-    if field_px:
-        preprocessing = preprocessing.at(field_px)
-    with closing(
-        PixelStore(dataset.paths, preprocessing, run.settings.um_per_px, run.folder)
-    ) as store:
-        yield store
-
-
-@contextmanager
-def training_views(run: Run, dataset: Dataset) -> Iterator[Views]:
-    """Random views of the images, as the run's recipe draws them."""
-    augmentation, preprocessing = run.settings.recipe.augmentation, run.settings.preprocessing
-    with stored(run, dataset, stored_px(augmentation, preprocessing)) as store:
-        yield Views(store, augmentation, preprocessing.input_px)
+def stored(run: Run, dataset: Dataset) -> closing[PixelStore]:
+    """The images as the run's model reads them, until the `with` block ends."""
+    settings = run.settings
+    return closing(PixelStore(dataset.paths, settings.preprocessing, settings.um_per_px, run.folder))
 
 
 def inference(network: Any) -> Any:
@@ -124,12 +109,13 @@ def train(run: Run, progress: Progress = SILENT) -> dict[str, Any]:
         f"images. Kept apart: {settings.kept_apart}. Benign: {', '.join(settings.benign) or 'none'}."
     )
     with (
-        training_views(run, training) as views,
+        stored(run, training) as training_store,
         stored(run, validation) as validation_store,
         stored(run, test) as test_store,
     ):
         network = _network(settings)
         labels, infer = label_indices(training, settings), inference(network)
+        views = Views(training_store, settings.recipe.augmentation)
         trainer = Trainer(network, settings.recipe, views, labels, settings.seed)
         history = _restore(run, trainer)
         if history:

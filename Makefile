@@ -1,0 +1,69 @@
+# Every target installs what it needs into .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+VENV ?= .venv
+PEERS ?= .venv-peers
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+# The folder of real images that benchmarks/README.md describes.
+DATA ?= $(EDGECANCER_DATA)
+
+.PHONY: demo install test lint test-installs test-arm bench bundled figures docs need-data
+
+demo: install
+	$(BIN)/edgecancer demo
+
+install: $(VENV)/.installed
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadgroup tests/device tests/workstation
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+test-installs: $(VENV)/.dev
+	$(BIN)/pytest -n 2 tests/installs
+
+test-arm: $(BIN)/uv
+	UV=$(abspath $(BIN)/uv) bash tests/arm.sh
+
+bench: need-data install $(PEERS)/.installed
+	$(BIN)/python -m benchmarks.build_peers $(DATA)
+	$(PEERS)/bin/python -m benchmarks.speed $(DATA)
+	$(BIN)/python -m benchmarks.tables
+
+bundled: need-data install
+	$(BIN)/python -m benchmarks.bundle $(DATA)
+
+figures: need-data $(VENV)/.dev
+	$(BIN)/python -m benchmarks.trust $(DATA)
+	$(BIN)/python -m benchmarks.tables
+
+docs: install
+	$(BIN)/python -m benchmarks.tables
+
+need-data:
+	@test -d "$(DATA)" || { echo "Give the folder of real images: DATA=FOLDER. See benchmarks/README.md."; exit 2; }
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable '.[all]'
+	touch $@
+
+# MediaPipe asks for another build of OpenCV, which would overwrite ours.
+$(VENV)/.dev: $(VENV)/.installed
+	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --no-deps mediapipe
+	touch $@
+
+# The peers bring PyTorch, several GB, so they get an environment of their own.
+$(PEERS)/.installed: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --constraint constraints.txt --requirement benchmarks/requirements.txt
+	$(PEERS)/bin/pip install --quiet --constraint constraints.txt --editable '.[onnx]'
+	touch $@

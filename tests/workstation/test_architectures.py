@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+
+from edgecancer import architectures, synthetic
+from edgecancer.classifier import Classifier
+from edgecancer.data import Source
+from edgecancer.errors import UsageError
+from edgecancer.planning import Request, plan
+from edgecancer.registry import ARCHITECTURES, find_architecture
+from edgecancer.runtimes import ModelFile, count
+from edgecancer.training.loop import learning_rate
+from edgecancer.training.train import train
+from edgecancer_convert import to_onnx, to_tflite
+from edgecancer_convert.convert import convert
+from edgecancer_convert.graph import freeze
+
+# isort: split
+import keras
+import tensorflow as tf
+
+from edgecancer.architectures.layers import ConvNorm, Residual1D, Stem
+from edgecancer.training.muon import orthogonalise
+
+ROWS = pytest.mark.parametrize("row", ARCHITECTURES, ids=lambda row: row.name)
+
+
+def graph_of(network):
+    return freeze(network, [tf.TensorSpec((1, *network.input_shape[1:]), name="image")])
+
+
+@ROWS
+def test_a_row_states_what_tensorflows_own_counter_finds(row):
+    network = architectures.build(row, 5)
+    options = tf.compat.v1.profiler.ProfileOptionBuilder.float_operation() | {"output": "none"}
+    options["account_type_regexes"] = ["Conv2D", "DepthwiseConv2dNative", "MatMul"]
+    flops = tf.compat.v1.profiler.profile(graph_of(network).graph, options=options).total_float_ops
+    assert (row.parameters, row.macs) == (architectures.count_parameters(network), flops // 2)
+
+
+@ROWS
+def test_a_row_trains_converts_and_classifies(row, tmp_path):
+    synthetic.write_tiles(tmp_path / "data", each=3)
+    run = plan(Request(Source(tmp_path / "data"), tmp_path / "run", row.name, epochs=1))
+    train(run)
+    files = list(convert(run, run.dataset()))
+    assert [file.path.name for file in files] == ["model.int8.tflite", "model.int8.onnx"]
+    network = architectures.load(run.folder / "model.keras")
+    preprocessing, path = run.settings.preprocessing, run.dataset().only("train").paths[0]
+    logits = network(np.stack(preprocessing.tiles(preprocessing.read(path))).astype(np.float32))[0]
+    for file in files:
+        classifier = Classifier(file.path)
+        assert list(classifier.classify(path).probabilities) == list(synthetic.CLASSES)
+        assert classifier.runtime.values("logits") == pytest.approx(logits.numpy(), abs=0.15 + 0.2 * np.ptp(logits))
+        assert file.float_ops == []
+        assert classifier.manifest.macs == pytest.approx(row.macs, rel=0.02)
+        assert classifier.classify(np.full((224, 224, 3), 255, np.uint8)).status == "unfamiliar"
+
+
+def test_sizes_are_the_papers():
+    for name, millions in {"rse": 0.35, "rcn": 0.365, "sec": 0.36, "reduced-cnn": 0.35}.items():
+        assert find_architecture(name).parameters == pytest.approx(millions * 1e6, rel=0.03)
+    assert find_architecture("rse-edge").parameters <= 350_000
+    assert find_architecture("rse-edge").macs <= 6_400_000
+    with pytest.raises(UsageError, match="Did you mean 'rse-edge'"):
+        find_architecture("rse-egde")
+
+
+def test_the_papers_schedule():
+    recipe = find_architecture("rse").recipe
+    rates = [learning_rate(recipe, epoch / 120) / recipe.learning_rate for epoch in (0, 5, 10, 65, 120)]
+    assert rates == pytest.approx([0, 0.5, 1, 0.5, 0])
+
+
+def test_counts_of_a_hand_worked_graph():
+    layers = keras.layers
+    biased = {"bias_initializer": "ones"}
+    network = keras.Sequential(
+        [
+            keras.Input((16, 16, 3)),
+            layers.Conv2D(8, 3, 2, "same", activation="relu", **biased),
+            layers.DepthwiseConv2D((1, 5), padding="same", **biased),
+            layers.GlobalAveragePooling2D(),
+            layers.Dense(4, **biased),
+        ]
+    )
+    macs = 8 * 8 * (3 * 3 * 3 * 8) + 8 * 8 * (5 * 8) + 8 * 4
+    for writer in (to_tflite, to_onnx):
+        content = writer.export(graph_of(network), "fp32", outputs=["scores"])
+        parameters, counted = count(ModelFile("small", content).open())
+        assert counted == macs
+        assert parameters == pytest.approx(216 + 8 + 40 + 8 + 32 + 4, abs=4)
+
+
+def test_an_op_left_in_float_is_reported():
+    network = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.Conv2D(4, 1, activation="elu")])
+    views = [np.arange(192).reshape(8, 8, 3).astype(np.uint8) * 255]
+    views[0][0, 0, 1] = 255
+    for writer, name in ((to_tflite, "ELU"), (to_onnx, "Elu")):
+        assert writer.float_ops(writer.export(graph_of(network), "int8", views, ["scores"])) == [name]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: ConvNorm(6, (3, 3), 2),
+        lambda: Residual1D(3, (1, 5)),
+        lambda: Residual1D(3, (3, 1)),
+        lambda: Stem(6, (4, 4), 4),
+        lambda: Stem(6, (7, 7), 2),
+    ],
+)
+def test_a_folded_layer_computes_what_it_trained(make):
+    rng, layer = np.random.default_rng(0), make()
+    x = rng.uniform(0, 255, (64, 32, 32, 3)).astype(np.float32)
+    layer.build(x.shape)
+    for weight in layer.weights:
+        if weight.name in ("gamma", "beta", "pixel_mean", "pixel_std"):
+            weight.assign(rng.uniform(0.5, 2, weight.shape))
+    trained = layer(x, training=True)
+    np.testing.assert_allclose(layer(x), trained, atol=2e-3)
+
+
+def test_muon_evens_out_singular_values():
+    matrix = np.random.default_rng(0).normal(size=(40, 12)).astype(np.float32) * np.arange(1, 13, dtype=np.float32)
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    gains = left.T @ orthogonalise(tf.constant(matrix)).numpy() @ right.T
+    np.testing.assert_allclose(gains, np.eye(12), atol=0.35)
