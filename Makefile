@@ -39,6 +39,7 @@ bundled: need-data install
 
 figures: need-data $(VENV)/.dev
 	$(BIN)/python -m benchmarks.trust $(DATA)
+	$(BIN)/python -m benchmarks.adaptation $(DATA)
 	$(BIN)/python -m benchmarks.tables
 
 docs: install

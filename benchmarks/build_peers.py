@@ -30,7 +30,9 @@ def mobilenet(paths: list[Path]) -> None:
     keras.utils.set_random_seed(0)
     images = [read_pixels(path, 224).copy() for path in paths]
     images[0][0, :2] = [[0], [255]]
-    network = keras.applications.MobileNetV3Small((224, 224, 3), weights=None, classes=5, classifier_activation=None)
+    network = keras.applications.MobileNetV3Small(
+        (224, 224, 3), weights=None, classes=5, classifier_activation=None
+    )
     # Real statistics, so that its outputs depend on the image and can be checked.
     for layer in network.layers:
         if isinstance(layer, keras.layers.BatchNormalization):
@@ -38,13 +40,18 @@ def mobilenet(paths: list[Path]) -> None:
     network(np.stack(images[::4]).astype(np.float32), training=True)
     graph = deployed_graph(network, 224)
     for precision in ("fp32", "int8"):
-        write_bytes(PEERS / f"mobilenet.{precision}.tflite", to_tflite.export(graph, precision, images, ["logits"]))
+        write_bytes(
+            PEERS / f"mobilenet.{precision}.tflite",
+            to_tflite.export(graph, precision, images, ["logits"]),
+        )
 
 
 def bundled_in_float(folder: Path) -> None:
     """The bundled weights as fp32 files. Their thresholds are set on the timing images, and only timed."""
     dataset = load_dataset(Source(folder))
-    dataset = replace(dataset, samples=tuple(replace(one, group=one.path) for one in dataset.samples))
+    dataset = replace(
+        dataset, samples=tuple(replace(one, group=one.path) for one in dataset.samples)
+    )
     with tempfile.TemporaryDirectory() as scratch:
         run = Path(shutil.copytree(BUNDLED, Path(scratch, "run")))
         write_split(run / runs.SPLIT, assign(dataset))

@@ -13,7 +13,14 @@ from edgecancer import runs
 from edgecancer.manifest import BUNDLED
 
 RUN = RUNS / "bundled"
-SHIPPED = (runs.NETWORK, runs.METRICS, "model.int8.tflite", "model.int8.onnx", "model.jetson.onnx", "model.mobile.tflite")
+SHIPPED = (
+    runs.NETWORK,
+    runs.METRICS,
+    "model.int8.tflite",
+    "model.int8.onnx",
+    "model.jetson.onnx",
+    "model.mobile.tflite",
+)
 TRAINING = {
     "--epochs": 120,
     "--field-um": 190,

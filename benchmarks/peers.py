@@ -39,7 +39,12 @@ def expert(precision: str) -> Callable[[str], int]:
 
 def ultralytics() -> Callable[[str], int]:
     """`predict` with YOLO11n-cls as ONNX. Its weights are random, which does not change its time."""
-    os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false", YOLO_CONFIG_DIR=str(PEERS))
+    os.environ.update(
+        YOLO_OFFLINE="true",
+        YOLO_AUTOINSTALL="false",
+        YOLO_VERBOSE="false",
+        YOLO_CONFIG_DIR=str(PEERS),
+    )
     import onnxruntime
     import torch
     from ultralytics import YOLO
@@ -54,7 +59,9 @@ def ultralytics() -> Callable[[str], int]:
     session, options = onnxruntime.InferenceSession, onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     # It has no setting for ONNX Runtime's threads.
-    with patch.object(onnxruntime, "InferenceSession", lambda model, *_, **rest: session(model, options, **rest)):
+    with patch.object(
+        onnxruntime, "InferenceSession", lambda model, *_, **rest: session(model, options, **rest)
+    ):
         model = YOLO(file, task="classify")
         model.predict(np.zeros((224, 224, 3), np.uint8), imgsz=224, verbose=False)
     torch.set_num_threads(1)
@@ -72,5 +79,7 @@ def _pillow(path: str) -> Any:
 DECODERS: dict[str, Callable[[str], Any]] = {
     "Pillow": _pillow,
     "OpenCV": lambda path: cv2.imread(path, cv2.IMREAD_REDUCED_COLOR_8).shape[:2],
-    "simplejpeg": lambda path: simplejpeg.decode_jpeg(Path(path).read_bytes(), min_width=96, min_height=96).shape[:2],
+    "simplejpeg": lambda path: simplejpeg.decode_jpeg(
+        Path(path).read_bytes(), min_width=96, min_height=96
+    ).shape[:2],
 }

@@ -87,7 +87,15 @@ def folders(paths: list[str], scratch: Path, classifier: Classifier) -> dict[str
             shutil.copy(path, scratch / f"{count}/{number:04}.jpg")
     figures, outputs = processes(
         {
-            f"{count} files, {threads} threads": [COMMAND, "classify", scratch / str(count), "--format", "jsonl", "--threads", threads]
+            f"{count} files, {threads} threads": [
+                COMMAND,
+                "classify",
+                scratch / str(count),
+                "--format",
+                "jsonl",
+                "--threads",
+                threads,
+            ]
             for count, threads in ((2000, 1), (2000, 2), (200, 2))
         },
         rounds=7,
@@ -95,7 +103,9 @@ def folders(paths: list[str], scratch: Path, classifier: Classifier) -> dict[str
     known = [classifier.classify(path).probabilities for path in paths]
     for name, output in outputs.items():
         answers = [json.loads(line)["probabilities"] for line in output.splitlines()]
-        assert answers == list(islice(cycle(known), int(name.split()[0]))), f"{name} gave other answers"
+        assert answers == list(islice(cycle(known), int(name.split()[0]))), (
+            f"{name} gave other answers"
+        )
     return figures
 
 
@@ -111,7 +121,9 @@ def other_inputs(paths: list[str], scratch: Path, classifier: Classifier) -> dic
         return files
 
     inputs = {
-        "224 px JPEG": saved([image.resize((224, 224)) for image in images], "small.jpg", quality=90),
+        "224 px JPEG": saved(
+            [image.resize((224, 224)) for image in images], "small.jpg", quality=90
+        ),
         "768 px PNG": saved(images, "a.png"),
         "768 px TIFF": saved(images, "a.tif"),
         "768 px TIFF, LZW": saved(images, "lzw.tif", compression="tiff_lzw"),
@@ -140,7 +152,10 @@ def main(data: Path) -> None:
     }
     files = [*BUNDLED.glob("model.int8.*"), *PEERS.glob("model.fp32.*"), *PEERS.glob("mobilenet.*")]
     result: dict[str, Any] = {
-        "versions": {name: version(name) for name in ("ai-edge-litert", "onnxruntime", "pillow", "ultralytics")},
+        "versions": {
+            name: version(name)
+            for name in ("ai-edge-litert", "onnxruntime", "pillow", "ultralytics")
+        },
         "images": len(paths),
         "labelled_right": right,
         "queries": ROUNDS * len(paths),
@@ -150,7 +165,10 @@ def main(data: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         result["other_inputs_ms"] = other_inputs(paths, Path(scratch), ours)
         result["folders"] = folders(paths, Path(scratch), ours)
-    commands = {"classify": [COMMAND, "classify", paths[0]], "imports": [sys.executable, "-c", IMPORTS]}
+    commands = {
+        "classify": [COMMAND, "classify", paths[0]],
+        "imports": [sys.executable, "-c", IMPORTS],
+    }
     result["one_file"], outputs = processes(commands, rounds=25)
     assert (answers[0][0] or "-") in outputs["classify"]
     save("speed", result)

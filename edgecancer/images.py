@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 import simplejpeg
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from edgecancer.errors import ImageError
 
@@ -104,7 +104,9 @@ def decode(source: Source, field_px: int, zoom: float | None = None) -> tuple[De
         raise _explain(error) from None
 
 
-def _decode_plain_jpeg(stream: BinaryIO, field_px: int, zoom: float | None) -> tuple[Pixels, int] | None:
+def _decode_plain_jpeg(
+    stream: BinaryIO, field_px: int, zoom: float | None
+) -> tuple[Pixels, int] | None:
     """Pillow's very pixels in four fifths of its time, or None for a file that needs Pillow."""
     if stream.read(2) != b"\xff\xd8":
         return None
@@ -121,7 +123,9 @@ def _decode_plain_jpeg(stream: BinaryIO, field_px: int, zoom: float | None) -> t
         factor = next((n for n in (8, 4, 2) if min(width, height) >= n * short_px), 1)
         if colours not in ("YCbCr", "Gray"):
             return None
-        return simplejpeg.decode_jpeg(content, min_width=-(-width // factor), min_height=-(-height // factor)), short_px
+        return simplejpeg.decode_jpeg(
+            content, min_width=-(-width // factor), min_height=-(-height // factor)
+        ), short_px
     # It also refuses the harmless padding that some webcams write. Pillow tells that from damage.
     except (ValueError, KeyError):
         return None
@@ -145,7 +149,7 @@ def image_size(path: os.PathLike[str]) -> tuple[int, int]:
 
 
 def _explain(error: Exception) -> ImageError:
-    if isinstance(error, Image.UnidentifiedImageError):
+    if isinstance(error, UnidentifiedImageError):
         return ImageError("not a JPEG, PNG, TIFF, BMP or WebP image")
     if isinstance(error, Image.DecompressionBombError):
         return ImageError(f"over the limit of {MAX_PIXELS:,} pixels")

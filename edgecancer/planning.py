@@ -109,7 +109,7 @@ def _settings(request: Request, dataset: Dataset) -> Settings:
         um_per_px=request.um_per_px,
         scale_note=request.scale_note,
         init=request.init,
-        credit="; ".join(filter(None, (request.credit, parent and parent.credit))) or None,
+        credit="; ".join(filter(None, (request.credit, parent.credit if parent else None))) or None,
     )
 
 

@@ -48,13 +48,15 @@ def _paper_row(name: str, builder: str, parameters: int, macs: int) -> Architect
 
 
 ARCHITECTURES = (
-    Architecture("rse-edge", "rse:rse_edge", 192, 192, EDGE_RECIPE, f"after {RSE_PAPER}", 0, 0),
-    _paper_row("rse", "rse", 0, 0),
-    _paper_row("rse-44", "rse_44", 0, 0),
-    _paper_row("rcn", "rcn", 0, 0),
-    _paper_row("sec", "sec", 0, 0),
-    _paper_row("reduced-cnn", "reduced_cnn", 0, 0),
-    _paper_row("squeezenext", "squeezenext", 0, 0),
+    Architecture(
+        "rse-edge", "rse:rse_edge", 192, 192, EDGE_RECIPE, f"after {RSE_PAPER}", 66_757, 6_284_896
+    ),
+    _paper_row("rse", "rse", 350_781, 158_091_200),
+    _paper_row("rse-44", "rse_44", 616_501, 192_179_456),
+    _paper_row("rcn", "rcn", 368_013, 204_464_024),
+    _paper_row("sec", "sec", 359_335, 190_351_232),
+    _paper_row("reduced-cnn", "reduced_cnn", 349_389, 158_091_200),
+    _paper_row("squeezenext", "squeezenext", 606_757, 269_652_608),
 )
 
 

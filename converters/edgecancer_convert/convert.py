@@ -17,6 +17,7 @@ from edgecancer.files import write_bytes
 from edgecancer.images import Pixels
 from edgecancer.manifest import Manifest
 from edgecancer.progress import SILENT, Progress
+from edgecancer.quiet import quiet
 from edgecancer.runs import Run
 from edgecancer.runtimes import ModelFile, count
 from edgecancer.training.augment import Views
@@ -25,7 +26,6 @@ from edgecancer_convert import mobile, to_onnx, to_tflite
 from edgecancer_convert.examples import write_examples
 from edgecancer_convert.familiarity import balanced, fit_familiarity
 from edgecancer_convert.graph import deployed_graph, scorer
-from edgecancer_convert.quiet import quiet
 from edgecancer_convert.thresholds import fit_thresholds
 from edgecancer_convert.verification import loses_accuracy
 

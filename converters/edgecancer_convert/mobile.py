@@ -14,9 +14,9 @@ from tensorflow.lite.python import schema_py_generated as schema
 
 from edgecancer.decisions import Scores
 from edgecancer.manifest import FAULTS, METADATA_KEY, Manifest
+from edgecancer.quiet import quiet
 from edgecancer_convert import to_tflite
 from edgecancer_convert.graph import freeze
-from edgecancer_convert.quiet import quiet
 from edgecancer_convert.tflite_metadata import LABELS_FILE, classifier_metadata
 
 WITHHELD = ("uncertain", "unfamiliar")

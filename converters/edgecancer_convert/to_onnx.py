@@ -51,7 +51,9 @@ class _Reader(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def export(graph: Any, precision: str, calibration: Sequence[Pixels] = (), outputs: Sequence[str] = OUTPUTS) -> bytes:
+def export(
+    graph: Any, precision: str, calibration: Sequence[Pixels] = (), outputs: Sequence[str] = OUTPUTS
+) -> bytes:
     sources, results = ([tensor.name for tensor in side] for side in (graph.inputs, graph.outputs))
     model, _ = tf2onnx.convert.from_graph_def(
         graph.graph.as_graph_def(),

@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from edgecancer.quiet import quiet
 from edgecancer.registry import Architecture
 
 # TensorFlow reads these once, on import. It leaves oneDNN off on CPUs without AVX-512,
@@ -17,6 +18,8 @@ from edgecancer.registry import Architecture
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["KERAS_BACKEND"] = "tensorflow"
+with quiet():
+    import keras
 
 
 def build(architecture: Architecture, classes: int) -> Any:
@@ -27,9 +30,8 @@ def build(architecture: Architecture, classes: int) -> Any:
 
 def load(path: Path) -> Any:
     """A saved network."""
-    from edgecancer.architectures import layers
-
-    return layers.keras.saving.load_model(path, compile=False)
+    import_module(f"{__name__}.layers")  # registers the layers that the file names
+    return keras.saving.load_model(path, compile=False)
 
 
 def count_parameters(network: Any) -> int:

@@ -18,9 +18,12 @@ class Runtime(Protocol):
 
     backend: str
     version: str
-    provider: str
     input_px: tuple[int, int]
     outputs: tuple[str, ...]
+
+    @property
+    def provider(self) -> str:
+        """What really runs the graph."""
 
     def set_input(self, tile: Pixels) -> None:
         """Take (height, width, 3) uint8 RGB, in whatever type and layout the graph has."""

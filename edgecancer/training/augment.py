@@ -57,7 +57,9 @@ def _crop(pixels: Pixels, side: int, rng: Generator) -> Pixels:
 
 
 def _mirror_edges(pixels: Pixels, top: int, bottom: int, left: int, right: int) -> Pixels:
-    return cast(Pixels, cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_REFLECT_101))
+    return cast(
+        Pixels, cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_REFLECT_101)
+    )
 
 
 def _turn(pixels: Pixels, grey: bool, rng: Generator) -> Pixels:
@@ -108,7 +110,9 @@ def _optics(pixels: Pixels, rng: Generator) -> Pixels:
         image = cv2.addWeighted(image, 1 - blur, soft, blur, 0)
     if choice > 0.6:
         image = simplejpeg.decode_jpeg(
-            simplejpeg.encode_jpeg(np.ascontiguousarray(image), int(rng.integers(25, 80)), colorsubsampling="420")
+            simplejpeg.encode_jpeg(
+                np.ascontiguousarray(image), int(rng.integers(25, 80)), colorsubsampling="420"
+            )
         )
     return cast(Pixels, image)
 

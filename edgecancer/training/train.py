@@ -32,7 +32,9 @@ def label_indices(dataset: Dataset, settings: Settings) -> list[int]:
 def stored(run: Run, dataset: Dataset) -> closing[PixelStore]:
     """The images as the run's model reads them, until the `with` block ends."""
     settings = run.settings
-    return closing(PixelStore(dataset.paths, settings.preprocessing, settings.um_per_px, run.folder))
+    return closing(
+        PixelStore(dataset.paths, settings.preprocessing, settings.um_per_px, run.folder)
+    )
 
 
 def inference(network: Any) -> Any:

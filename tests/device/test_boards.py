@@ -11,7 +11,9 @@ PMIC = """ VDD_CORE_A current(7)=2.50000000A
   3V3_SYS_V volt(9)=3.30000000V
  VDD_CORE_V volt(15)=0.80000000V
     EXT5V_V volt(24)=5.10000000V"""
-MEMORY = "RAM 900/7620MB (lfb 8x2MB) SWAP 10/3810MB (cached 1MB) CPU [5%@729,off] GR3D_FREQ 9%@[621] "
+MEMORY = (
+    "RAM 900/7620MB (lfb 8x2MB) SWAP 10/3810MB (cached 1MB) CPU [5%@729,off] GR3D_FREQ 9%@[621] "
+)
 HWMON = "sys/bus/i2c/drivers/ina3221/1-0040/hwmon/hwmon3"
 
 
@@ -55,7 +57,10 @@ def test_tegrastats(line, degrees, watts):
 
 @pytest.mark.process
 def test_a_throttling_pi(tmp_path, tool):
-    tool("vcgencmd", f'case $1 in get_throttled) echo throttled=0x90005;; pmic_read_adc) echo "{PMIC}";; esac')
+    tool(
+        "vcgencmd",
+        f'case $1 in get_throttled) echo throttled=0x90005;; pmic_read_adc) echo "{PMIC}";; esac',
+    )
     lay_out(
         tmp_path,
         {
@@ -86,7 +91,9 @@ def test_a_jetson_through_its_power_monitor(tmp_path, tool):
     rails = {"in1_label": "VDD_IN", "in1_input": "5000", "curr1_input": "1200"}
     rails |= {"in2_label": "VDD_SOC", "in2_input": "5000", "curr2_input": "300"}
     lay_out(tmp_path / HWMON, rails)
-    lay_out(tmp_path / "sys/class/thermal/cooling_device0", {"type": "cpufreq-cpu0", "cur_state": "0"})
+    lay_out(
+        tmp_path / "sys/class/thermal/cooling_device0", {"type": "cpufreq-cpu0", "cur_state": "0"}
+    )
     lay_out(tmp_path / "sys/class/thermal/cooling_device1", {"type": "pwm-fan", "cur_state": "2"})
     lay_out(tmp_path, {"etc/nv_tegra_release": "# R35 (release), REVISION: 3.1, GCID: 1\n"})
     device, summary = boards.identify(tmp_path), sampled(tmp_path)
@@ -108,7 +115,9 @@ def test_an_absent_sensor_is_null(tmp_path):
 
 def test_every_real_capture(real_data, tmp_path):
     def lines(text):
-        return [(one.temperature_c, one.power_w) for one in map(parse_tegrastats, text.splitlines())]
+        return [
+            (one.temperature_c, one.power_w) for one in map(parse_tegrastats, text.splitlines())
+        ]
 
     def model(text):
         lay_out(tmp_path, {"proc/device-tree/model": text})
@@ -118,7 +127,10 @@ def test_every_real_capture(real_data, tmp_path):
         return telemetry.parse_temperature(text), telemetry.parse_throttled(text)
 
     expected = {
-        "model_orin_nano": (model, "NVIDIA Jetson Orin Nano Engineering Reference Developer Kit Super"),
+        "model_orin_nano": (
+            model,
+            "NVIDIA Jetson Orin Nano Engineering Reference Developer Kit Super",
+        ),
         "nv_tegra_release_r32": (boards.parse_release, "32.6.1"),
         "nv_tegra_release_r36": (boards.parse_release, "36.4.3"),
         "nv_tegra_release_r39": (boards.parse_release, "39.2.1"),

@@ -85,12 +85,23 @@ def test_threads_change_nothing(classifier, examples):
 def test_a_bad_image_is_a_record_and_the_rest_go_on(cli, tmp_path, examples):
     (tmp_path / "text.jpg").write_text("not an image")
     (tmp_path / "empty").mkdir()
-    paths = [tmp_path / "text.jpg", examples["lung_scc"], tmp_path / "absent.png", tmp_path / "empty"]
+    paths = [
+        tmp_path / "text.jpg",
+        examples["lung_scc"],
+        tmp_path / "absent.png",
+        tmp_path / "empty",
+    ]
     output = cli("classify", *paths, examples["unfamiliar"], "--format", "jsonl", status=1).stdout
     records = [json.loads(line) for line in output.splitlines()]
     assert all(list(record) == FIELDS for record in records)
     assert [record["path"] for record in records[:4]] == list(map(str, paths))
-    assert [record["status"] for record in records] == ["error", "ok", "error", "error", "unfamiliar"]
+    assert [record["status"] for record in records] == [
+        "error",
+        "ok",
+        "error",
+        "error",
+        "unfamiliar",
+    ]
     assert [record["label"] for record in records] == [None, "lung_scc", None, None, None]
     cli("classify", status=2)
     cli("classify", paths[1], "--um-per-px", "0", status=2)
@@ -101,7 +112,9 @@ def test_names_stay_text(cli, tmp_path, examples):
     names = ["=cmd().png", "[red]\x1b[2J.png"]
     for name in names:
         shutil.copy(examples["lung_n"], tmp_path / name)
-    rows = list(csv.DictReader(io.StringIO(cli("classify", *names, "--format", "csv", cwd=tmp_path).stdout)))
+    rows = list(
+        csv.DictReader(io.StringIO(cli("classify", *names, "--format", "csv", cwd=tmp_path).stdout))
+    )
     assert (rows[0]["path"], rows[0]["label"]) == ("'=cmd().png", "lung_n")
     assert "[red]\\x1b[2J.png" in cli("classify", *names, cwd=tmp_path).stdout
 
@@ -109,7 +122,10 @@ def test_names_stay_text(cli, tmp_path, examples):
 def test_a_damaged_foreign_or_newer_model_gives_one_line(model, tmp_path):
     whole = model.read_bytes()
     cases = [
-        *((whole[:length], "truncated") for length in (0, 5, 100, len(whole) // 2, len(whole) - 50)),
+        *(
+            (whole[:length], "truncated")
+            for length in (0, 5, 100, len(whole) // 2, len(whole) - 50)
+        ),
         (b"\x89PNG" + whole, "truncated"),
         (whole.replace(b'"edgecancer_format": 1', b'"edgecancer_format": 9'), "Upgrade"),
         (whole.replace(b'"edgecancer_format"', b'"somethings_format"'), "no edgecancer manifest"),
@@ -131,7 +147,15 @@ def test_an_accelerator_that_is_not_there_is_an_error(model, provider):
 
 @pytest.mark.process
 def test_classify_imports_nothing_heavy(examples):
-    command = [sys.executable, "-X", "importtime", "-m", "edgecancer_cli", "classify", examples["lung_n"]]
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "edgecancer_cli",
+        "classify",
+        examples["lung_n"],
+    ]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.split("|")[-1].strip().split(".")[0] for line in report.splitlines()}
     assert "numpy" in imported

@@ -88,7 +88,10 @@ def test_the_glas_table_as_distributed(real_data):
 
 def test_benign_classes_are_known_by_name():
     benign = ("colon_n", "Bengin cases", "Normal cases", "NORM", "non-cancer", "lung/healthy")
-    assert benign_classes((*benign, "colon_aca", "Malignant cases", "abnormal", "TUM", "not_benign")) == benign
+    assert (
+        benign_classes((*benign, "colon_aca", "Malignant cases", "abnormal", "TUM", "not_benign"))
+        == benign
+    )
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -98,7 +101,9 @@ def test_a_split_parts_no_group_and_has_every_class_everywhere(seed):
     for label in "abc":
         for group in range(rng.integers(60, 90) if many else rng.integers(3, 8)):
             size = rng.integers(1, 6 if many else 40)
-            samples += [Sample(f"{label}{group}-{n}.jpg", label, f"{label}{group}") for n in range(size)]
+            samples += [
+                Sample(f"{label}{group}-{n}.jpg", label, f"{label}{group}") for n in range(size)
+            ]
     split = splits.assign(Dataset(Path(), tuple(samples)), seed=seed)
     sides = defaultdict(set)
     for sample in split.samples:

@@ -7,7 +7,9 @@ from edgecancer.images import Preprocessing
 from edgecancer.manifest import Manifest, Thresholds
 
 LIMITS = Thresholds(temperature=2, confidence=(0.8, 0.95), distance=(2, 3), faults=(0, 0, 0, 0))
-MANIFEST = Manifest("x", "int8", ("cancer", "benign"), ("benign",), Preprocessing(8, 8), LIMITS, 1, 1, "fields")
+MANIFEST = Manifest(
+    "x", "int8", ("cancer", "benign"), ("benign",), Preprocessing(8, 8), LIMITS, 1, 1, "fields"
+)
 
 
 def field(cancer, distance=1, fault=None):
@@ -40,6 +42,8 @@ def test_the_rule(fields, status, cancer):
     assert (decision.reason is None) == (status == "ok")
 
 
-@pytest.mark.parametrize(("index", "fault"), list(enumerate(["blank", "dark", "defocused", "foreign"])))
+@pytest.mark.parametrize(
+    ("index", "fault"), list(enumerate(["blank", "dark", "defocused", "foreign"]))
+)
 def test_each_fault_gives_its_own_advice(index, fault):
     assert decide([field(0.99, fault=index)], MANIFEST).reason == ADVICE[fault]

@@ -46,7 +46,9 @@ def test_a_large_jpeg_is_decoded_at_reduced_scale(tmp_path, field):
 def test_both_jpeg_decoders_give_the_same_pixels(tmp_path, field, seed):
     rng, exif = np.random.default_rng(seed), Image.Exif()
     exif[0x010F] = "A maker, whose name sends the file to Pillow"
-    picture = field.resize(rng.integers(100, 1700, 2).tolist()).convert("L" if seed % 5 == 0 else "RGB")
+    picture = field.resize(rng.integers(100, 1700, 2).tolist()).convert(
+        "L" if seed % 5 == 0 else "RGB"
+    )
     options = {"subsampling": seed % 3, "progressive": seed % 4 == 0}
     picture.save(tmp_path / "plain.jpg", **options)
     picture.save(tmp_path / "tagged.jpg", exif=exif, **options)
@@ -77,7 +79,10 @@ def test_sixteen_bits_and_profiles_and_transparency(tmp_path, field):
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     for mode in ("RGB", "L"):
         field.convert(mode).save(tmp_path / "tagged.png", icc_profile=profile)
-        assert gap(read_pixels(tmp_path / "tagged.png", 96), read_pixels(field.convert(mode), 96)) < 0.5
+        assert (
+            gap(read_pixels(tmp_path / "tagged.png", 96), read_pixels(field.convert(mode), 96))
+            < 0.5
+        )
     assert read_pixels(Image.new("RGBA", (96, 96), (0, 0, 0, 0)), 96).min() == 255
 
 

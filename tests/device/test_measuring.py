@@ -13,7 +13,12 @@ from edgecancer.timing import Job, measure, percentiles
 @pytest.fixture
 def labelled(tmp_path, examples):
     """Two right answers, a cancer that is called benign, and a blank."""
-    for folder, answer in [("colon_n", "colon_n"), ("lung_aca", "lung_aca"), ("colon_aca", "colon_n"), ("lung_scc", "unfamiliar")]:
+    for folder, answer in [
+        ("colon_n", "colon_n"),
+        ("lung_aca", "lung_aca"),
+        ("colon_aca", "colon_n"),
+        ("lung_scc", "unfamiliar"),
+    ]:
         (tmp_path / "data" / folder).mkdir(parents=True)
         shutil.copy(examples[answer], tmp_path / "data" / folder)
     return tmp_path / "data"
@@ -58,19 +63,32 @@ def test_percentiles_are_in_milliseconds():
 @pytest.mark.process
 def test_bench_then_compare(cli, labelled, tmp_path):
     stock = tmp_path / "stock.tflite"
-    stock.write_bytes(BUNDLED_MODEL.read_bytes().replace(b"edgecancer_format", b"somethings_format"))
-    output = cli("bench", "--model", BUNDLED_MODEL, "--model", stock, "--images", labelled, "--json").stdout
+    stock.write_bytes(
+        BUNDLED_MODEL.read_bytes().replace(b"edgecancer_format", b"somethings_format")
+    )
+    output = cli(
+        "bench", "--model", BUNDLED_MODEL, "--model", stock, "--images", labelled, "--json"
+    ).stdout
     ours, other = json.loads(output)
     assert (ours["queries"], ours["coverage"], other["accuracy"]) == (1024, 3 / 4, None)
     assert ours["flops"] == 2 * ours["macs"] == 2 * other["macs"]
     assert 20 < ours["peak_memory_mb"] < 150
     for stage in ("model", "decode", "inference", "end_to_end"):
-        assert 0 < ours[f"{stage}_ms"]["p50"] <= ours[f"{stage}_ms"]["p90"] <= ours[f"{stage}_ms"]["p99"]
+        assert (
+            0
+            < ours[f"{stage}_ms"]["p50"]
+            <= ours[f"{stage}_ms"]["p90"]
+            <= ours[f"{stage}_ms"]["p99"]
+        )
     (tmp_path / "here.json").write_text(output)
-    (tmp_path / "pi.json").write_text(json.dumps([ours | {"device": ours["device"] | {"board": "A Pi"}, "throttled": True}]))
+    (tmp_path / "pi.json").write_text(
+        json.dumps([ours | {"device": ours["device"] | {"board": "A Pi"}, "throttled": True}])
+    )
     table = cli("compare", tmp_path / "here.json", tmp_path / "pi.json").stdout.splitlines()
     assert len(table) == 4
-    assert [line.endswith("throttled") for line in table] == [line.startswith("A Pi") for line in table]
+    assert [line.endswith("throttled") for line in table] == [
+        line.startswith("A Pi") for line in table
+    ]
     assert "bench --json" in cli("compare", stock, status=1).stderr
 
 

@@ -26,7 +26,10 @@ def run(*command, status=0, **options):
 def find_python(version):
     """An installed Python of this version, from the PATH or pyenv."""
     pyenv = Path(ENVIRONMENT.get("PYENV_ROOT") or Path(ENVIRONMENT["HOME"], ".pyenv"))
-    for candidate in (*pyenv.glob(f"versions/{version}.*/bin/python"), shutil.which(f"python{version}")):
+    for candidate in (
+        *pyenv.glob(f"versions/{version}.*/bin/python"),
+        shutil.which(f"python{version}"),
+    ):
         if candidate and subprocess.run([candidate, "-V"], capture_output=True).returncode == 0:
             return candidate
     pytest.skip(f"Python {version} is not installed")
@@ -75,21 +78,39 @@ def test_train_runs_the_demo_and_the_base_install_runs_its_model(origin, source,
         run(device / "python", "-c", f"import {absent}", status=1, cwd=tmp_path)
     model, tiles = tmp_path / "runs/rse-edge-1/model.int8.tflite", tmp_path / "runs/synthetic-tiles"
     command = device / "edgecancer"
-    lines = run(command, "classify", tiles, "--model", model, "--format", "jsonl").stdout.splitlines()
-    assert sum(record["label"] == Path(record["path"]).parent.name for record in map(json.loads, lines)) > 0.7 * len(lines)
-    (entry,) = json.loads(run(command, "bench", "--model", model, "--images", tiles, "--json").stdout)
+    lines = run(
+        command, "classify", tiles, "--model", model, "--format", "jsonl"
+    ).stdout.splitlines()
+    assert sum(
+        record["label"] == Path(record["path"]).parent.name for record in map(json.loads, lines)
+    ) > 0.7 * len(lines)
+    (entry,) = json.loads(
+        run(command, "bench", "--model", model, "--images", tiles, "--json").stdout
+    )
     assert entry["accuracy"] > 0.95
     assert "edgecancer[train]" in run(command, "train", tiles, status=1, cwd=tmp_path).stderr
-    assert "edgecancer[onnx]" in run(command, "classify", tiles, "--model", model.with_suffix(".onnx"), status=1).stderr
+    assert (
+        "edgecancer[onnx]"
+        in run(command, "classify", tiles, "--model", model.with_suffix(".onnx"), status=1).stderr
+    )
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.13"])
 def test_the_device_side_on_each_boards_python(version, wheel, tmp_path):
-    device_tests(install(tmp_path, f"{wheel}[onnx]", "pytest", python=find_python(version)), tmp_path)
+    device_tests(
+        install(tmp_path, f"{wheel}[onnx]", "pytest", python=find_python(version)), tmp_path
+    )
 
 
 def test_the_device_side_as_a_32_bit_pi_installs_it(wheel, tmp_path):
-    oldest = ("tflite-runtime==2.14.0", "numpy==1.24.*", "pillow==10.1.*", "simplejpeg", "typer", "pytest")
+    oldest = (
+        "tflite-runtime==2.14.0",
+        "numpy==1.24.*",
+        "pillow==10.1.*",
+        "simplejpeg",
+        "typer",
+        "pytest",
+    )
     tools = install(tmp_path, *oldest, python=find_python("3.11"))
     run(UV, "pip", "install", "--python", tools / "python", "--no-deps", wheel)
     device_tests(tools, tmp_path)
@@ -98,7 +119,14 @@ def test_the_device_side_as_a_32_bit_pi_installs_it(wheel, tmp_path):
 def test_an_offline_install(source, tmp_path):
     environment = ENVIRONMENT | {"PYTHON": sys.executable}
     version = "{}.{}".format(*sys.version_info)
-    run("bash", source / "apps/deploy/wheels.sh", tmp_path / "usb", version, os.uname().machine, env=environment)
+    run(
+        "bash",
+        source / "apps/deploy/wheels.sh",
+        tmp_path / "usb",
+        version,
+        os.uname().machine,
+        env=environment,
+    )
     report = run("bash", tmp_path / "usb/install.sh", tmp_path / "venv", env=environment).stdout
     assert "self-test passed" in report
 
@@ -109,7 +137,9 @@ def test_no_extra_replaces_nvidias_runtime_on_a_jetson(wheel):
     from packaging.requirements import Requirement
 
     (package,) = distributions(path=[str(wheel)])
-    runtimes = [one for one in map(Requirement, package.requires) if one.name.startswith("onnxruntime")]
+    runtimes = [
+        one for one in map(Requirement, package.requires) if one.name.startswith("onnxruntime")
+    ]
 
     def installs(release):
         extras = package.metadata.get_all("Provides-Extra")

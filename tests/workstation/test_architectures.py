@@ -50,7 +50,9 @@ def test_a_row_trains_converts_and_classifies(row, tmp_path):
     for file in files:
         classifier = Classifier(file.path)
         assert list(classifier.classify(path).probabilities) == list(synthetic.CLASSES)
-        assert classifier.runtime.values("logits") == pytest.approx(logits.numpy(), abs=0.15 + 0.2 * np.ptp(logits))
+        assert classifier.runtime.values("logits") == pytest.approx(
+            logits.numpy(), abs=0.15 + 0.2 * np.ptp(logits)
+        )
         assert file.float_ops == []
         assert classifier.manifest.macs == pytest.approx(row.macs, rel=0.02)
         assert classifier.classify(np.full((224, 224, 3), 255, np.uint8)).status == "unfamiliar"
@@ -67,7 +69,9 @@ def test_sizes_are_the_papers():
 
 def test_the_papers_schedule():
     recipe = find_architecture("rse").recipe
-    rates = [learning_rate(recipe, epoch / 120) / recipe.learning_rate for epoch in (0, 5, 10, 65, 120)]
+    rates = [
+        learning_rate(recipe, epoch / 120) / recipe.learning_rate for epoch in (0, 5, 10, 65, 120)
+    ]
     assert rates == pytest.approx([0, 0.5, 1, 0.5, 0])
 
 
@@ -92,11 +96,15 @@ def test_counts_of_a_hand_worked_graph():
 
 
 def test_an_op_left_in_float_is_reported():
-    network = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.Conv2D(4, 1, activation="elu")])
+    network = keras.Sequential(
+        [keras.Input((8, 8, 3)), keras.layers.Conv2D(4, 1, activation="elu")]
+    )
     views = [np.arange(192).reshape(8, 8, 3).astype(np.uint8) * 255]
     views[0][0, 0, 1] = 255
     for writer, name in ((to_tflite, "ELU"), (to_onnx, "Elu")):
-        assert writer.float_ops(writer.export(graph_of(network), "int8", views, ["scores"])) == [name]
+        assert writer.float_ops(writer.export(graph_of(network), "int8", views, ["scores"])) == [
+            name
+        ]
 
 
 @pytest.mark.parametrize(
@@ -121,7 +129,9 @@ def test_a_folded_layer_computes_what_it_trained(make):
 
 
 def test_muon_evens_out_singular_values():
-    matrix = np.random.default_rng(0).normal(size=(40, 12)).astype(np.float32) * np.arange(1, 13, dtype=np.float32)
+    matrix = np.random.default_rng(0).normal(size=(40, 12)).astype(np.float32) * np.arange(
+        1, 13, dtype=np.float32
+    )
     left, _, right = np.linalg.svd(matrix, full_matrices=False)
     gains = left.T @ orthogonalise(tf.constant(matrix)).numpy() @ right.T
     np.testing.assert_allclose(gains, np.eye(12), atol=0.35)

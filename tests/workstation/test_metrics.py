@@ -40,7 +40,9 @@ def test_what_one_class_leaves_undefined_is_none():
 
 def test_calibration_error_by_hand():
     probabilities = np.array([[0.9, 0.1], [0.9, 0.1], [0.3, 0.7], [0.3, 0.7]])
-    assert calibration_error(np.array([0, 1, 1, 1]), probabilities) == pytest.approx((0.4 + 0.3) / 2)
+    assert calibration_error(np.array([0, 1, 1, 1]), probabilities) == pytest.approx(
+        (0.4 + 0.3) / 2
+    )
 
 
 @pytest.mark.parametrize("temperature", [0.4, 1, 3])
@@ -48,13 +50,18 @@ def test_a_known_temperature_is_recovered(temperature):
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 2, (4000, 3))
     truth = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    assert fit_temperature(logits * temperature, truth, 4000) == pytest.approx(temperature, rel=0.08)
+    assert fit_temperature(logits * temperature, truth, 4000) == pytest.approx(
+        temperature, rel=0.08
+    )
 
 
 def test_thresholds_keep_validation_images_and_ask_most_of_benign():
     rng = np.random.default_rng(0)
     truth = np.arange(2000) % 2
-    logits, distances = rng.normal(size=(2000, 2)) + 4 * np.eye(2)[truth], rng.gamma(20, 0.05, (2000, 2))
+    logits, distances = (
+        rng.normal(size=(2000, 2)) + 4 * np.eye(2)[truth],
+        rng.gamma(20, 0.05, (2000, 2)),
+    )
     scores = [Scores(list(a), list(b), [-5] * 4) for a, b in zip(logits, distances, strict=True)]
     limits = fit_thresholds(scores[:1000], scores[1000:], truth.tolist(), benign=[1])
     assert 0.5 < limits.confidence[0] < limits.confidence[1] < 1
@@ -63,7 +70,8 @@ def test_thresholds_keep_validation_images_and_ask_most_of_benign():
 
 
 @pytest.mark.parametrize(
-    ("both", "lost", "gained"), [(590, 5, 0), (590, 8, 0), (590, 12, 4), (590, 30, 5), (18, 2, 0), (10, 6, 0)]
+    ("both", "lost", "gained"),
+    [(590, 5, 0), (590, 8, 0), (590, 12, 4), (590, 30, 5), (18, 2, 0), (10, 6, 0)],
 )
 def test_the_accuracy_rule_allows_for_chance(both, lost, gained):
     before = np.repeat([True, True, False], (both, lost, gained))

@@ -19,8 +19,12 @@ from edgecancer.runtimes import ModelFile
 from edgecancer.training.train import train
 from edgecancer_convert import convert as converting
 
+# One worker takes them all, so that the run is made once.
+pytestmark = pytest.mark.xdist_group("run")
 EPOCHS = 6
-FILES = [f"model.{kind}.{ending}" for kind in ("int8", "fp16", "fp32") for ending in ("tflite", "onnx")]
+FILES = [
+    f"model.{kind}.{ending}" for kind in ("int8", "fp16", "fp32") for ending in ("tflite", "onnx")
+]
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +60,7 @@ def test_each_file_is_accurate_and_abstains(folder, name):
     assert str(folder.parent).encode() not in classifier.file.content
     class_map = classifier.runtime.array("class_map")
     assert class_map.mean((0, 1, 2)) == pytest.approx(classifier.runtime.values("logits"), abs=0.3)
-    noise = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, (192, 192, 3), np.uint8)
     for junk in (noise, np.zeros_like(noise), np.full_like(noise, 250)):
         assert classifier.classify(junk).status == "unfamiliar"
 
@@ -79,11 +83,18 @@ def test_the_jetson_file_meets_tensorrts_rules(folder):
 
 
 def test_the_phone_file_applies_the_same_rule(folder, tiles):
-    phone, classifier = ModelFile.read(folder / "model.mobile.tflite").open(), Classifier(folder / FILES[0])
+    phone, classifier = (
+        ModelFile.read(folder / "model.mobile.tflite").open(),
+        Classifier(folder / FILES[0]),
+    )
     labels = json.loads((folder / "examples/expected.json").read_text())["labels"]
     images = [classifier.manifest.preprocessing.read(path) for path in sorted(tiles.glob("*/*"))]
     # Half one class and half another, and dimmed until they are withheld.
-    images += [np.vstack([images[n][:rows], images[-n][rows:]]) for n in range(1, 9) for rows in range(8, 96, 8)]
+    images += [
+        np.vstack([images[n][:rows], images[-n][rows:]])
+        for n in range(1, 9)
+        for rows in range(16, 192, 16)
+    ]
     images += [image // 5 for image in images[:10]]
     seen = set()
     for pixels in images:
@@ -112,7 +123,9 @@ classifier.close()
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     answers = [json.loads(line) for line in lines]
     assert [name for name, _ in answers] == [*synthetic.CLASSES, "unfamiliar"]
-    assert [score for _, score in answers] == pytest.approx([max(one["scores"]) for one in examples], abs=0.02)
+    assert [score for _, score in answers] == pytest.approx(
+        [max(one["scores"]) for one in examples], abs=0.02
+    )
 
 
 def test_a_killed_run_resumes_to_the_same_weights(cli, folder, tiles, tmp_path):
@@ -164,9 +177,13 @@ def test_a_moved_run_finds_its_images_or_names_them(folder, tiles, tmp_path):
 
 
 def test_a_file_that_loses_accuracy_is_not_written(folder, tmp_path, monkeypatch):
-    run = runs.open_run(shutil.copytree(folder, tmp_path / "run", ignore=shutil.ignore_patterns("model.*.*")))
+    run = runs.open_run(
+        shutil.copytree(folder, tmp_path / "run", ignore=shutil.ignore_patterns("model.*.*"))
+    )
     export = converting.to_tflite.export
-    monkeypatch.setattr(converting.to_tflite, "export", lambda graph, kind, _: export(reverse(graph), kind, _))
+    monkeypatch.setattr(
+        converting.to_tflite, "export", lambda graph, kind, _: export(reverse(graph), kind, _)
+    )
     with pytest.raises(EdgeCancerError, match=r"model\.int8\.tflite scores .* --fp16"):
         list(converting.convert(run, run.dataset()))
     assert [path.name for path in run.folder.glob("*int8*")] == ["model.int8.onnx"]
@@ -174,7 +191,7 @@ def test_a_file_that_loses_accuracy_is_not_written(folder, tmp_path, monkeypatch
 
 def reverse(graph):
     """The graph with its logits negated."""
-    return converting.deployed_graph(lambda image: [-(found := graph(image))[0], *found[1:]], 96)
+    return converting.deployed_graph(lambda image: [-(found := graph(image))[0], *found[1:]], 192)
 
 
 def test_fine_tuning_to_new_classes_on_grey_scans_at_a_known_scale(tiles, tmp_path):
@@ -182,7 +199,14 @@ def test_fine_tuning_to_new_classes_on_grey_scans_at_a_known_scale(tiles, tmp_pa
         if "spindle" not in path.name:
             (tmp_path / "data" / path.parent.name).mkdir(parents=True, exist_ok=True)
             Image.open(path).convert("L").save(tmp_path / "data" / path.parent.name / path.name)
-    request = Request(Source(tmp_path / "data"), tmp_path / "run", epochs=3, init="bundled", um_per_px=0.5, field_um=64)
+    request = Request(
+        Source(tmp_path / "data"),
+        tmp_path / "run",
+        epochs=3,
+        init="bundled",
+        um_per_px=0.5,
+        field_um=64,
+    )
     run = plan(request)
     assert train(run)["test"]["accuracy"] == 1
     classifier = Classifier(next(converting.convert(run, run.dataset())).path)

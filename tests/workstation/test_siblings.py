@@ -53,16 +53,27 @@ def test_families_are_found_and_strangers_are_not_joined(kin):
 
 def test_given_groups_are_merged_with_found_ones(kin, tmp_path):
     folder, truth = kin
-    given = {path: path for family in truth for path in family} | {truth[0][0]: "p", truth[1][0]: "p"}
-    (tmp_path / "g.csv").write_text("".join(f"{path},patient {name}\n" for path, name in given.items()))
+    given = {path: path for family in truth for path in family} | {
+        truth[0][0]: "p",
+        truth[1][0]: "p",
+    }
+    (tmp_path / "g.csv").write_text(
+        "".join(f"{path},patient {name}\n" for path, name in given.items())
+    )
     merged = families(group(load_dataset(Source(folder, groups=tmp_path / "g.csv"))).dataset)
     assert merged == sorted([sorted(truth[0] + truth[1]), *truth[2:]])
 
 
 def test_only_an_explicit_option_splits_at_random(cli, kin, tmp_path):
     folder, truth = kin
-    for option, apart, parted in [((), "near-copies", False), (("--random-split",), "nothing", True)]:
-        assert f"Kept apart: {apart}." in cli("split", folder, "--out", tmp_path / "s.csv", *option).stdout
+    for option, apart, parted in [
+        ((), "near-copies", False),
+        (("--random-split",), "nothing", True),
+    ]:
+        assert (
+            f"Kept apart: {apart}."
+            in cli("split", folder, "--out", tmp_path / "s.csv", *option).stdout
+        )
         side = {row["path"]: row["split"] for row in rows(tmp_path / "s.csv")}
         assert any(len({side[path] for path in family}) > 1 for family in truth) == parted
     (tmp_path / "labels.csv").write_text("precious")
@@ -72,10 +83,14 @@ def test_only_an_explicit_option_splits_at_random(cli, kin, tmp_path):
 def test_oddities(tiles, tmp_path):
     shutil.copytree(tiles, tmp_path / "d")
     assert oddities(group(load_dataset(Source(tmp_path / "d")))) == []
-    shutil.copy(next((tiles / "synthetic_benign").iterdir()), tmp_path / "d/synthetic_spindle/stray.jpg")
+    shutil.copy(
+        next((tiles / "synthetic_benign").iterdir()), tmp_path / "d/synthetic_spindle/stray.jpg"
+    )
     rng = np.random.default_rng(9)
     for number in range(40):
-        synthetic.draw_tile("synthetic_crowded", rng).crop((0, 0, 192, 120)).save(tmp_path / f"d/synthetic_crowded/w{number}.png")
+        synthetic.draw_tile("synthetic_crowded", rng).crop((0, 0, 192, 120)).save(
+            tmp_path / f"d/synthetic_crowded/w{number}.png"
+        )
     report = "\n".join(oddities(group(load_dataset(Source(tmp_path / "d")))))
     for words in ("has 70 images", "conflicting labels", "stray.jpg", "40 of the 40 non-square"):
         assert words in report

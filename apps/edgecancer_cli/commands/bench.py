@@ -97,7 +97,7 @@ def bench(
             )
             write_tiles(Path(scratch), each=2, side_px=768)
         paths = [Path(path) for path in require_images(str(images or scratch))]
-        labelled = images and load_if_labelled(Source(images, labels, None, label_column))
+        labelled = load_if_labelled(Source(images, labels, None, label_column)) if images else None
         entries = [
             measure_apart(
                 Job(
@@ -112,7 +112,7 @@ def bench(
                     um_per_px,
                 )
             )
-            for file in model or [None]
+            for file in model or (None,)
         ]
     for entry in entries:
         if entry["throttled"]:

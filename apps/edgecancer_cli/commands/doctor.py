@@ -15,7 +15,7 @@ def doctor(json: options.Json = False) -> None:
     if json:
         print_json({"device": vars(device), "checks": [vars(check) for check in checks]})
     else:
-        rows = []
+        rows: list[tuple[str, str, str]] = []
         for check in checks:
             rows.append((check.status, check.name, check.detail))
             if check.fix:

@@ -1,4 +1,4 @@
-"""Keeping the exporters' chatter off the terminal."""
+"""Keeping TensorFlow's chatter off the terminal."""
 
 import logging
 import os
@@ -12,7 +12,7 @@ from contextlib import contextmanager
 def quiet() -> Iterator[None]:
     """Hold back stderr, and show it only if the block fails.
 
-    TensorFlow's converter writes from C++, whatever log level is set.
+    TensorFlow writes from C++, whatever log level is set.
     """
     saved, level = os.dup(2), logging.root.manager.disable
     with tempfile.TemporaryFile() as held, warnings.catch_warnings():
