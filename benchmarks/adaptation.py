@@ -32,7 +32,9 @@ def main(data: Path) -> None:
                     shutil.copy(dataset.paths[index], folder)
             start = time.perf_counter()
             tables = ("--labels", table, "--groups", table)
-            edgecancer("train", seen, *tables, "--init", "bundled", "--shares", "85,15,0", "--out", run)
+            edgecancer(
+                "train", seen, *tables, "--init", "bundled", "--shares", "85,15,0", "--out", run
+            )
             seconds = time.perf_counter() - start
             edgecancer("convert", run)
             model = ("--model", run / "model.int8.tflite")

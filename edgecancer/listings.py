@@ -25,7 +25,7 @@ class Listing:
 
 
 def _key(text: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(text.split())).casefold()
+    return unicodedata.normalize("NFKC", " ".join(text.split())).casefold()
 
 
 def _tails(path: str) -> Iterator[str]:
@@ -90,6 +90,13 @@ def _words(heading: str) -> list[str]:
     return re.findall(r"[^\W_]+", _key(heading))
 
 
+def _refines(rows: list[Row], fine: int, broad: int) -> bool:
+    """Whether one column is the other, or divides each of its values further."""
+    pairs = {(cells[fine], cells[broad]) for _, cells in rows}
+    fine_values, broad_values = map(set, zip(*pairs, strict=True))
+    return fine == broad or len(pairs) == len(fine_values) > len(broad_values)
+
+
 def _value_column(
     path: Path, rows: list[Row], names: int, find: _Finder, kind: str, chosen: str | None
 ) -> tuple[list[str], int]:
@@ -97,20 +104,25 @@ def _value_column(
     first = next(index for index, (_, cells) in enumerate(rows) if find(cells[names]))
     used = [at for at in range(len(rows[0][1])) if any(cells[at] for _, cells in rows[first:])]
     others = [at for at in used if at != names]
-    above = [cells for _, cells in rows[:first] if all(cells[at] for at in others)]
-    headings = above[0] if above else [""] * len(rows[0][1])
+    # The header is the first of the fullest rows above the data: a title has fewer cells.
+    above = [cells for _, cells in rows[:first]] or [[""] * len(rows[0][1])]
+    headings = max(above, key=lambda cells: sum(bool(cells[at]) for at in used))
     if chosen is not None:
         found = [at for at in others if _words(headings[at]) == _words(chosen)]
         if not found:
             raise unknown(f"column of {path}", chosen, (headings[at] for at in others))
         return headings, found[0]
-    if len(others) == 1:
+    # A lone column is the one, unless its heading says that it holds the other kind.
+    rivals = {word for other, words in HEADINGS.items() if other != kind for word in words}
+    if len(others) == 1 and not rivals.intersection(_words(headings[others[0]])):
         return headings, others[0]
     for word in HEADINGS[kind]:
         found = [at for at in others if _words(headings[at]) == [word]]
         found = found or [at for at in others if word in _words(headings[at])]
-        if len(found) == 1:
-            return headings, found[0]
+        # Of a grade and its sub-grades, or patients and their slides, the broader is meant.
+        for at in found:
+            if all(_refines(rows[first:], other, at) for other in found):
+                return headings, at
         if found:
             others = found
             break

@@ -1,31 +1,25 @@
-"""Keeping TensorFlow's chatter off the terminal."""
+"""Keeping the runtimes' and converters' chatter off the terminal."""
 
-import logging
 import os
-import tempfile
-import warnings
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+# Two threads that swapped stderr at once could each restore the other's.
+_swapping = threading.RLock()
 
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Hold back stderr, and show it only if the block fails.
+    """Drop what is written to stderr. Their faults still arrive, as exceptions.
 
-    TensorFlow writes from C++, whatever log level is set.
+    TensorFlow and LiteRT write from C++, whatever log level is set.
     """
-    saved, level = os.dup(2), logging.root.manager.disable
-    with tempfile.TemporaryFile() as held, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        logging.disable(logging.WARNING)
-        os.dup2(held.fileno(), 2)
+    with _swapping, open(os.devnull, "wb") as nowhere:
+        saved = os.dup(2)
+        os.dup2(nowhere.fileno(), 2)
         try:
             yield
-        except Exception:
-            held.seek(0)
-            os.write(saved, held.read())
-            raise
         finally:
             os.dup2(saved, 2)
             os.close(saved)
-            logging.disable(level)

@@ -136,7 +136,9 @@ def _by_keypoints(signatures: Sequence[Signature], count: int) -> list[list[int]
     )
     votes: list[Counter[int]] = [Counter() for _ in signatures]
     for ours, theirs in zip(
-        np.repeat(owners, 4).tolist(), owners[np.asarray(near, np.intp)].ravel().tolist(), strict=True
+        np.repeat(owners, 4).tolist(),
+        owners[np.asarray(near, np.intp)].ravel().tolist(),
+        strict=True,
     ):
         if ours != theirs:
             votes[ours][theirs] += 1

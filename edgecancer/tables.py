@@ -42,7 +42,9 @@ def read_rows(path: Path) -> list[Row]:
 
 
 def _parse(text: str, delimiter: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(
+        io.StringIO(text.replace("\0", "")), delimiter=delimiter, skipinitialspace=True
+    )
     rows = [(reader.line_num, [unquote(cell.strip()) for cell in cells]) for cells in reader]
     return [row for row in rows if _filled(row)]
 

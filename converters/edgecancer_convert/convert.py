@@ -91,7 +91,7 @@ class _Conversion:
 
     def _varied(self) -> Iterator[tuple[Pixels, int]]:
         rng = np.random.default_rng(self.run.settings.seed)
-        for index in balanced(self.truth, min(4 * len(self.truth), THRESHOLD_VIEWS), rng):
+        for index in balanced(self.truth, min(VIEWS_EACH * len(self.truth), THRESHOLD_VIEWS), rng):
             yield self.views.draw(index, rng), self.truth[index]
 
     def manifest(self, file: ModelFile, precision: str) -> Manifest:

@@ -20,13 +20,13 @@ FAMILIAR_PLAIN = 0.99
 FAMILIAR_VARIED = 0.9
 
 
-def fit_temperature(logits: Floats, truth: NDArray[np.intp], images: int) -> float:
+def fit_temperature(logits: Floats, truth: NDArray[np.intp]) -> float:
     """The temperature with the least cross-entropy.
 
-    The targets allow for one mistake in `images` + 2, as in Platt scaling: without that, a
+    The targets allow for one mistake more than was seen, as in Platt scaling: without that, a
     validation set with no mistake in it would drive the temperature to zero.
     """
-    classes, doubt = logits.shape[1], 1 / (images + 2)
+    classes, doubt = logits.shape[1], 1 / (len(truth) + 2)
     targets = np.where(np.eye(classes)[truth], 1 - doubt, doubt / (classes - 1))
     candidates = np.geomspace(0.1, 10, 200)
     losses = [-(targets * np.log(softmax(logits / t) + 1e-300)).sum() for t in candidates]
@@ -52,7 +52,7 @@ def fit_thresholds(
     logits, distances, faults = (np.array(part) for part in zip(*plain, *varied, strict=True))
     truth, top = np.asarray(labels), logits.argmax(axis=1)
     classes, is_plain = range(logits.shape[1]), np.arange(len(truth)) < len(plain)
-    temperature = fit_temperature(logits, truth, len(plain))
+    temperature = fit_temperature(logits, truth)
     confidence = softmax(logits / temperature).max(axis=1)
     usual = confidence_limit(confidence, top == truth)
     missed = confidence[is_plain & np.isin(top, list(benign)) & ~np.isin(truth, list(benign))]

@@ -33,6 +33,20 @@ QUANTISATION: dict[str, dict[str, Any]] = {
         },
     },
 }
+# The quantiser wraps other ops in Q and DQ too, but ONNX Runtime then runs them in float.
+INTEGER_OPS = {
+    "Add",
+    "AveragePool",
+    "Concat",
+    "Conv",
+    "Gemm",
+    "GlobalAveragePool",
+    "MatMul",
+    "MaxPool",
+    "Mul",
+    "Sigmoid",
+    "Softmax",
+}
 NO_ARITHMETIC = {
     "Reshape",
     "Transpose",
@@ -83,8 +97,12 @@ def with_manifest(content: bytes, manifest: Manifest) -> bytes:
 
 
 def float_ops(content: bytes) -> list[str]:
-    """The ops that have an input which was not quantised. A bias does not count."""
+    """The ops with no int8 form, or with an input that was not quantised. A bias does not count."""
     nodes = onnx.load_from_string(content).graph.node
     quantised = {node.output[0] for node in nodes if node.op_type == "DequantizeLinear"}
-    names = {node.op_type for node in nodes if not quantised.issuperset(node.input[:2])}
+    names = {
+        node.op_type
+        for node in nodes
+        if node.op_type not in INTEGER_OPS or not quantised.issuperset(node.input[:2])
+    }
     return sorted(names - NO_ARITHMETIC)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from edgecancer.errors import EdgeCancerError
 from edgecancer.images import Pixels
 from edgecancer.manifest import damaged
+from edgecancer.quiet import quiet
 from edgecancer.runtimes import ModelFile, Weighted, image_layout
 
 PACKAGES = {"ai_edge_litert": "litert", "tflite_runtime": "tflite-runtime"}
@@ -35,7 +36,8 @@ class LiteRT:
         except ValueError:
             raise damaged(file.name) from None
         try:
-            self._interpreter.allocate_tensors()
+            with quiet():
+                self._interpreter.allocate_tensors()
         except RuntimeError as error:
             cause = str(error).splitlines()[0]
             raise EdgeCancerError(

@@ -34,7 +34,7 @@ class Views:
     def draw(self, index: int, rng: Generator) -> Pixels:
         pixels, side, grey = self.store[index], self.store.preprocessing.input_px, self.store.grey
         if self.augmentation == "crop":
-            return _turn(_crop(pixels, side, rng), grey, rng)
+            return _crop(pixels, side, rng)[:: rng.choice((1, -1)), :: rng.choice((1, -1))]
         if rng.random() < RESAMPLED:
             pixels = _place(pixels, side, grey, rng)
         else:

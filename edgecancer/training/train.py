@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from edgecancer import architectures, runs
 from edgecancer.data import Dataset
+from edgecancer.errors import some
 from edgecancer.files import atomic, write_bytes, write_json
 from edgecancer.metrics import Floats, score, softmax
 from edgecancer.planning import parent_run
@@ -108,7 +109,8 @@ def train(run: Run, progress: Progress = SILENT) -> dict[str, Any]:
     progress.note(
         f"Training {settings.architecture} on the {'GPU' if gpus else 'CPU'} into {run.folder}: "
         f"{len(training.samples)} training, {len(truth)} validation, {len(test.samples)} test "
-        f"images. Kept apart: {settings.kept_apart}. Benign: {', '.join(settings.benign) or 'none'}."
+        f"images. Kept apart: {settings.kept_apart}. "
+        f"Classes: {some(settings.classes, 12)}. Benign: {some(settings.benign) or 'none'}."
     )
     with (
         stored(run, training) as training_store,

@@ -51,7 +51,7 @@ def test_a_row_trains_converts_and_classifies(row, tmp_path):
         classifier = Classifier(file.path)
         assert list(classifier.classify(path).probabilities) == list(synthetic.CLASSES)
         assert classifier.runtime.values("logits") == pytest.approx(
-            logits.numpy(), abs=0.15 + 0.2 * np.ptp(logits)
+            logits.numpy(), abs=0.15 + 0.2 * float(np.ptp(logits))
         )
         assert file.float_ops == []
         assert classifier.manifest.macs == pytest.approx(row.macs, rel=0.02)

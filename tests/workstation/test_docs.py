@@ -11,7 +11,9 @@ def test_the_generated_parts_are_current():
 
 
 def test_the_plot_of_bench_results(cli, examples, tmp_path):
-    (entry,) = json.loads(cli("bench", "--images", examples["lung_n"].parent, "--queries", 5, "--json").stdout)
+    (entry,) = json.loads(
+        cli("bench", "--images", examples["lung_n"].parent, "--queries", 5, "--json").stdout
+    )
     (tmp_path / "a.json").write_text(json.dumps([entry]))
     plot = ("compare", tmp_path / "a.json", "--plot", tmp_path / "plot.png")
     assert "No result has an accuracy" in cli(*plot, status=1).stderr

@@ -50,9 +50,7 @@ def test_a_known_temperature_is_recovered(temperature):
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 2, (4000, 3))
     truth = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    assert fit_temperature(logits * temperature, truth, 4000) == pytest.approx(
-        temperature, rel=0.08
-    )
+    assert fit_temperature(logits * temperature, truth) == pytest.approx(temperature, rel=0.08)
 
 
 def test_thresholds_keep_validation_images_and_ask_most_of_benign():
