@@ -53,7 +53,8 @@ def ultralytics() -> Callable[[str], int]:
     file = PEERS / "yolo11n-cls.onnx"
     if not file.exists():
         untrained = YOLO("yolo11n-cls.yaml")
-        untrained.model = ClassificationModel("yolo11n-cls.yaml", nc=5, verbose=False)
+        five = ClassificationModel("yolo11n-cls.yaml", nc=5, verbose=False)
+        five.args, five.task, untrained.model = untrained.model.args, "classify", five
         with chdir(PEERS):
             untrained.export(format="onnx", imgsz=224, simplify=False)
     session, options = onnxruntime.InferenceSession, onnxruntime.SessionOptions()

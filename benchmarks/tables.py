@@ -172,7 +172,8 @@ def trust() -> Iterator[tuple[str, str]]:
         "headline",
         (
             f"- **Unseen LC25000 fields:** {percent(clean['accuracy'])} accurate in int8. It labels "
-            f"{percent(clean['coverage'])} of them, and {percent(clean['accuracy_when_labelled'])} of those labels are right.\n"
+            f"{percent(clean['coverage'])} of them, and "
+            f"{percent(clean['accuracy_when_labelled'])} of those labels are right.\n"
             f"- **Another lamp, stain or focus:** {percent(worst)} under the worst of eight shifts.\n"
             f"- **Another laboratory (GlaS):** {percent(glas['labelled_right'])} get the right label, "
             f"{percent(glas['labelled_wrong'])} a wrong one, and the rest none. Fine-tune before you rely on it."

@@ -115,12 +115,11 @@ def main(data: Path) -> None:
     glas = load_dataset(Source(data / "glas", data / "glas/Grade.csv"))
     colon = {"benign": "colon_n", "malignant": "colon_aca"}
     originals = sorted((data / "lc25000_768").glob("*/*"))
+    copies = {path.name: path for path in data.glob("lc25000/*/*/*")}
     pairs = [
-        (
-            classifier.classify(path),
-            classifier.classify(next(data.glob(f"lc25000/*/*/{path.name}"))),
-        )
+        (classifier.classify(path), classifier.classify(copies[path.name]))
         for path in originals
+        if path.name in copies
     ]
     kather = load_dataset(Source(data / "kather2016", classes=("01_TUMOR", "06_MUCOSA")))
     result = {

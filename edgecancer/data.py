@@ -15,7 +15,8 @@ T = TypeVar("T")
 SIDE_FOLDERS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 # "bengin" is how IQ-OTH/NCCD spells it.
 BENIGN = re.compile(
-    r"(?<!not )(?<!non )\b(benign|bengin|normal|norm|healthy|negative|(no|non|not) ?(cancer|tumou?r|malig)\w*)\b| n$"
+    r"(?<!not )(?<!non )\b(benign|bengin|normal|norm|healthy|negative|"
+    r"(no|non|not) ?(cancer|tumou?r|malig)\w*)\b| n$"
 )
 
 

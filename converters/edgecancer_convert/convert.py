@@ -38,8 +38,9 @@ KINDS = {
     "jetson": ("jetson", ("onnx",)),
     "mobile": ("int8", ("tflite",)),
 }
-# Random views drawn for each image, and the most in all.
+# Random views drawn for each image, and the fewest and most in all.
 VIEWS_EACH = 16
+FEWEST_VIEWS = 256
 FAMILIARITY_VIEWS = 6000
 THRESHOLD_VIEWS = 2000
 CALIBRATION_VIEWS = 256
@@ -78,11 +79,11 @@ class _Conversion:
         chosen = np.unique(balanced(label_indices(training, settings), FAMILIARITY_VIEWS, rng))
         training = replace(training, samples=tuple(training.samples[index] for index in chosen))
         labels = label_indices(training, settings)
-        number = min(VIEWS_EACH * len(labels), FAMILIARITY_VIEWS)
+        number = min(max(VIEWS_EACH * len(labels), FEWEST_VIEWS), FAMILIARITY_VIEWS)
         with stored(run, training) as store:
             views = Views(store, settings.recipe.augmentation)
             familiarity = fit_familiarity(self.network, views, labels, number, settings.seed)
-            chosen = balanced(labels, min(number // 4, CALIBRATION_VIEWS), rng)
+            chosen = balanced(labels, min(4 * len(labels), CALIBRATION_VIEWS), rng)
             self.calibration = [views.draw(index, rng).copy() for index in chosen]
         # With both extremes seen, an int8 input is exactly the pixel minus 128.
         self.calibration[0][0, :2] = [[0], [255]]

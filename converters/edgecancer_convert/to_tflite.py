@@ -10,8 +10,11 @@ from tensorflow.lite.python import schema_py_generated as schema
 
 from edgecancer.images import Pixels
 from edgecancer.manifest import METADATA_KEY, Manifest
+from edgecancer.runtimes.litert import WEIGHTED_OPS
 from edgecancer_convert.graph import OUTPUTS
 
+# XNNPACK takes less than 256.
+MAX_RESCALING = 128
 OP_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 
 
@@ -51,7 +54,33 @@ def export(
     if precision == "int8":
         pixels = subgraph.tensors[subgraph.inputs[0]].quantization
         assert (pixels.scale[0], pixels.zeroPoint[0]) == (1, -128), "calibration must span 0 to 255"
+        _widen_dead_outputs(model)
     return pack(model)
+
+
+def _widen_dead_outputs(model: Any) -> None:
+    """Give a usable scale to a convolution whose ReLU never fired in calibration.
+
+    It gets one near 1e-8, which XNNPACK cannot reach, and LiteRT then aborts the whole process.
+    """
+    subgraph = model.subgraphs[0]
+    widened = set()
+    for op in subgraph.operators:
+        if OP_NAMES[model.operatorCodes[op.opcodeIndex].builtinCode] not in WEIGHTED_OPS:
+            continue
+        source, weights, result = (subgraph.tensors[at] for at in (*op.inputs[:2], op.outputs[0]))
+        if result.type != schema.TensorType.INT8:
+            continue
+        step = source.quantization.scale * weights.quantization.scale
+        if op.inputs[0] in widened and op.inputs[2] >= 0:
+            # A bias is counted in steps of the input's scale times the weights'.
+            bias = subgraph.tensors[op.inputs[2]]
+            buffer = model.buffers[bias.buffer]
+            real = np.frombuffer(buffer.data, "<i4") * bias.quantization.scale
+            buffer.data, bias.quantization.scale = np.rint(real / step).astype("<i4").view(np.uint8), step
+        if step.max() > MAX_RESCALING * result.quantization.scale[0]:
+            result.quantization.scale = step.max(keepdims=True)
+            widened.add(op.outputs[0])
 
 
 def add_metadata(model: Any, name: str, content: bytes) -> None:

@@ -135,3 +135,15 @@ def test_muon_evens_out_singular_values():
     left, _, right = np.linalg.svd(matrix, full_matrices=False)
     gains = left.T @ orthogonalise(tf.constant(matrix)).numpy() @ right.T
     np.testing.assert_allclose(gains, np.eye(12), atol=0.35)
+
+
+def test_a_relu_that_never_fires_still_converts():
+    constant = keras.initializers.Constant
+    dead = keras.layers.Conv2D(4, 1, activation="relu", kernel_initializer=constant(-1.0))
+    gate = keras.layers.Conv2D(4, 1, activation="sigmoid", bias_initializer=constant(1.0))
+    network = keras.Sequential([keras.Input((8, 8, 3)), dead, gate])
+    view = np.resize(np.array([0, 255], np.uint8), (8, 8, 3))
+    runtime = ModelFile("gate", to_tflite.export(graph_of(network), "int8", [view], ["gate"])).open()
+    runtime.set_input(view)
+    runtime.invoke()
+    assert runtime.array("gate") == pytest.approx(1 / (1 + np.exp(-1)), abs=0.01)
