@@ -11,6 +11,9 @@ from edgecancer_convert.familiarity import Familiarity, stages
 
 INPUT = "image"
 OUTPUTS = ("logits", "distances", "faults", "class_map")
+# int8 is calibrated on good images, whose fault scores are all negative. Left to that range, a
+# score could never pass its limit, so it is given this one on either side of zero.
+FAULT_RANGE = 64.0
 
 
 def scorer(network: Any, familiarity: Familiarity) -> Any:

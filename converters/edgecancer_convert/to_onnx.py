@@ -13,7 +13,7 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from edgecancer.images import Pixels
 from edgecancer.manifest import METADATA_KEY, Manifest
-from edgecancer_convert.graph import INPUT, OUTPUTS
+from edgecancer_convert.graph import FAULT_RANGE, INPUT, OUTPUTS
 
 # The first with a scale for each channel, and one that every JetPack's TensorRT reads.
 OPSET = 13
@@ -83,9 +83,12 @@ def export(
         with tempfile.TemporaryDirectory() as folder:
             plain, quantised = Path(folder, "plain.onnx"), Path(folder, "quantised.onnx")
             onnx.save(model, plain)
-            quantization.quantize_static(
-                plain, quantised, _Reader(calibration), per_channel=True, **QUANTISATION[precision]
-            )
+            settings = dict(QUANTISATION[precision])
+            if precision == "int8" and "faults" in outputs:
+                reach = {"rmin": np.float32(-FAULT_RANGE), "rmax": np.float32(FAULT_RANGE)}
+                settings["extra_options"] = {"TensorQuantOverrides": {"faults": [reach]}}
+            reader = _Reader(calibration)
+            quantization.quantize_static(plain, quantised, reader, per_channel=True, **settings)
             model = onnx.load(quantised)
     return bytes(model.SerializeToString())
 

@@ -11,7 +11,7 @@ from tensorflow.lite.python import schema_py_generated as schema
 from edgecancer.images import Pixels
 from edgecancer.manifest import METADATA_KEY, Manifest
 from edgecancer.runtimes.litert import WEIGHTED_OPS
-from edgecancer_convert.graph import OUTPUTS
+from edgecancer_convert.graph import FAULT_RANGE, OUTPUTS
 
 # XNNPACK takes less than 256.
 MAX_RESCALING = 128
@@ -51,6 +51,9 @@ def export(
             tensor.name = f"t{index}"
     for index, name in zip(subgraph.outputs, outputs, strict=True):
         subgraph.tensors[index].name = name
+        if (name, precision) == ("faults", "int8"):
+            levels = subgraph.tensors[index].quantization
+            levels.scale, levels.zeroPoint = np.array([FAULT_RANGE / 128], np.float32), [0]
     if precision == "int8":
         pixels = subgraph.tensors[subgraph.inputs[0]].quantization
         assert (pixels.scale[0], pixels.zeroPoint[0]) == (1, -128), "calibration must span 0 to 255"
