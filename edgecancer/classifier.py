@@ -1,15 +1,21 @@
 """From an image to an answer."""
 
-import math
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from edgecancer.decisions import Scores, Status, decide
-from edgecancer.errors import EdgeCancerError, ImageError, UsageError
+from edgecancer.errors import EdgeCancerError, ImageError, UsageError, require_extra, some
 from edgecancer.images import Pixels, Source
+from edgecancer.manifest import Manifest
+from edgecancer.preprocessing import Preprocessing
 from edgecancer.runtimes import ModelFile, Runtime
+
+T = TypeVar("T")
+U = TypeVar("U")
+CLASS_MAP = "class_map"
 
 
 @dataclass(frozen=True)
@@ -25,10 +31,24 @@ class Prediction:
     model: str
 
 
-def run_tile(runtime: Runtime, tile: Pixels) -> Scores:
-    runtime.set_input(tile)
+def run_tile(runtime: Runtime, preprocessing: Preprocessing, tile: Pixels) -> Scores:
+    for feed in preprocessing.feeds:
+        runtime.set_input(feed.make(tile), feed.name)
     runtime.invoke()
     return Scores(runtime.values("logits"), runtime.values("distances"), runtime.values("faults"))
+
+
+def prediction(
+    scores: Sequence[Scores],
+    manifest: Manifest,
+    barred: Collection[int] = (),
+    path: str | None = None,
+    digest: str = "",
+) -> Prediction:
+    status, top, probabilities, reason = decide(scores, manifest, barred)
+    label = manifest.classes[top] if status == "ok" else None
+    shares = dict(zip(manifest.classes, probabilities, strict=True))
+    return Prediction(path, status, label, probabilities[top], shares, reason, digest)
 
 
 class Classifier:
@@ -36,6 +56,7 @@ class Classifier:
 
     `model` is a `.tflite` or `.onnx` file from `edgecancer convert`, or None for the bundled one.
     `provider` is "tensorrt", "cuda" or "cpu", or None for the best that loads.
+    `organ`, such as "lung" or "colon", limits the labels to the classes that are named for it.
     """
 
     def __init__(
@@ -43,6 +64,7 @@ class Classifier:
         model: str | os.PathLike[str] | ModelFile | None = None,
         threads: int = 1,
         provider: str | None = None,
+        organ: str | None = None,
     ) -> None:
         self.file = model if isinstance(model, ModelFile) else ModelFile.read(model)
         manifest = self.file.manifest()
@@ -56,19 +78,20 @@ class Classifier:
             raise EdgeCancerError(
                 f"{self.file.name} is for phones. Use the run's model.int8.tflite."
             )
+        if manifest.extra:
+            require_extra(manifest.extra, f"Running {self.file.name}")
+        self.organ = organ
+        self._barred = {
+            k
+            for k, name in enumerate(manifest.classes)
+            if organ and organ.lower() not in name.lower()
+        }
+        if len(manifest.classes) - len(self._barred) < 2:
+            raise UsageError(
+                f"The model has no two classes that are named for '{organ}': {some(manifest.classes, 12)}."
+            )
         self.manifest, self.threads, self.digest = manifest, threads, self.file.digest()
         self._lock = threading.Lock()
-
-    def check_scale(self, um_per_px: float | None) -> None:
-        if um_per_px is None:
-            return
-        if not 0 < um_per_px < math.inf:
-            raise UsageError(f"--um-per-px must be above 0, not {um_per_px}.")
-        if self.manifest.preprocessing.field_um is None:
-            raise UsageError(
-                f"{self.file.name} does not know its own scale, so --um-per-px cannot be matched "
-                "to it. Leave the option out, or train with it."
-            )
 
     def classify(self, image: Source, um_per_px: float | None = None) -> Prediction:
         """Classify a path, a Pillow image or a (height, width, 3) uint8 RGB array.
@@ -76,7 +99,7 @@ class Classifier:
         An image that cannot be read gives the status "error". With `um_per_px`, an image larger
         than the model's field is tiled.
         """
-        self.check_scale(um_per_px)
+        self.manifest.preprocessing.check_scale(um_per_px)
         path = os.fspath(image) if isinstance(image, str | os.PathLike) else None
         try:
             pixels = self.manifest.preprocessing.read(image, um_per_px)
@@ -84,41 +107,43 @@ class Classifier:
             return Prediction(path, "error", None, None, None, str(error), self.digest)
         return self.answer(pixels, path)
 
+    def score(self, pixels: Pixels, class_maps: list[Any] | None = None) -> list[Scores]:
+        """The graph's scores for each tile. Each one's class map is added to a list, if one is given."""
+        preprocessing, scores = self.manifest.preprocessing, []
+        with self._lock:
+            for tile in preprocessing.tiles(pixels):
+                scores.append(run_tile(self.runtime, preprocessing, tile))
+                if class_maps is not None and CLASS_MAP in self.runtime.outputs:
+                    class_maps.append(self.runtime.array(CLASS_MAP)[0])
+        return scores
+
+    def conclude(self, scores: Sequence[Scores], path: str | None = None) -> Prediction:
+        return prediction(scores, self.manifest, self._barred, path, self.digest)
+
     def answer(self, pixels: Pixels, path: str | None = None) -> Prediction:
         """Classify pixels that the manifest's preprocessing has read."""
-        with self._lock:
-            scores = [
-                run_tile(self.runtime, tile) for tile in self.manifest.preprocessing.tiles(pixels)
-            ]
-        status, top, probabilities, reason = decide(scores, self.manifest)
-        classes = self.manifest.classes
-        return Prediction(
-            path,
-            status,
-            classes[top] if status == "ok" else None,
-            probabilities[top],
-            dict(zip(classes, probabilities, strict=True)),
-            reason,
-            self.digest,
-        )
+        return self.conclude(self.score(pixels), path)
 
     def classify_all(
         self, images: Iterable[Source], um_per_px: float | None = None
     ) -> Iterator[Prediction]:
         """Classify many images, in order. With several threads, each takes images of its own."""
-        self.check_scale(um_per_px)
+        self.manifest.preprocessing.check_scale(um_per_px)
+        return self.each(lambda own, image: own.classify(image, um_per_px), images)
+
+    def each(self, work: Callable[["Classifier", T], U], items: Iterable[T]) -> Iterator[U]:
+        """Do some work on every item, in order, handing each thread a classifier of its own."""
         if self.threads == 1:
-            return (self.classify(image, um_per_px) for image in images)
+            return (work(self, item) for item in items)
         from edgecancer.parallel import in_order
 
         own = threading.local()
 
-        def work(image: Source) -> Prediction:
+        def with_own(item: T) -> U:
             if not hasattr(own, "classifier"):
                 # An accelerator is loaded once and shared: there the threads are for decoding.
                 shared = self.runtime.provider in ("tensorrt", "cuda")
-                own.classifier = self if shared else Classifier(self.file, 1, "cpu")
-            prediction: Prediction = own.classifier.classify(image, um_per_px)
-            return prediction
+                own.classifier = self if shared else Classifier(self.file, 1, "cpu", self.organ)
+            return work(own.classifier, item)
 
-        return in_order(work, images, self.threads)
+        return in_order(with_own, items, self.threads)

@@ -5,7 +5,7 @@ Plain lists throughout: for a handful of numbers they are several times as quick
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 from edgecancer.manifest import FAULTS, Manifest, Thresholds
@@ -42,10 +42,13 @@ class Decision(NamedTuple):
     reason: str | None
 
 
-def judge(scores: Scores, thresholds: Thresholds) -> Field:
-    highest = max(scores.logits)
-    top = scores.logits.index(highest)
-    odds = [math.exp((logit - highest) / thresholds.temperature) for logit in scores.logits]
+def judge(scores: Scores, thresholds: Thresholds, barred: Collection[int] = ()) -> Field:
+    logits = scores.logits
+    if barred:
+        logits = [-math.inf if k in barred else logit for k, logit in enumerate(logits)]
+    highest = max(logits)
+    top = logits.index(highest)
+    odds = [math.exp((logit - highest) / thresholds.temperature) for logit in logits]
     total = sum(odds)
     excess = [score - limit for score, limit in zip(scores.faults, thresholds.faults, strict=True)]
     problem = None
@@ -57,13 +60,13 @@ def judge(scores: Scores, thresholds: Thresholds) -> Field:
     return Field([odd / total for odd in odds], top, problem)
 
 
-def decide(scores: Sequence[Scores], manifest: Manifest) -> Decision:
-    """The answer for an image of one or more fields.
+def decide(scores: Sequence[Scores], manifest: Manifest, barred: Collection[int] = ()) -> Decision:
+    """The answer for an image of one or more fields, among the classes that are not barred.
 
     Blank fields are passed over. Most of the others must be familiar, and those are averaged.
     """
     thresholds, classes = manifest.thresholds, manifest.classes
-    fields = [judge(one, thresholds) for one in scores]
+    fields = [judge(one, thresholds, barred) for one in scores]
     fields = [field for field in fields if field.problem != "blank"] or fields
     familiar = [field for field in fields if field.problem is None]
     trusted = 2 * len(familiar) > len(fields)
@@ -82,6 +85,16 @@ def decide(scores: Sequence[Scores], manifest: Manifest) -> Decision:
                 f"Mostly {classes[top]}, but {len(suspect)} of {len(fields)} fields look like "
                 f"{classes[suspect[0]]}. Look at them one by one."
             )
+        elif barred:
+            # Barring the cancer that it looks like does not make an image benign.
+            free = decide(scores, manifest).probabilities
+            if (
+                sum(free[classes.index(name)] for name in manifest.benign)
+                < thresholds.confidence[top]
+            ):
+                reason = (
+                    "It may be a cancer of another organ. Check --organ, or have a person look."
+                )
     if reason is None and probabilities[top] < thresholds.confidence[top]:
         reason = (
             f"The likeliest class, {classes[top]}, is at {probabilities[top]:.1%} and needs "

@@ -4,10 +4,15 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 
 EXTRAS = {
+    "cluster": ("ray",),
+    "dicom": ("pydicom",),
+    "features": ("cv2", "pywt", "skimage"),
     "onnx": ("onnxruntime", "onnx"),
     "plot": ("matplotlib",),
+    "scope": ("starlette", "uvicorn", "cv2"),
+    "slide": ("openslide",),
     "split": ("cv2", "scipy"),
-    "train": ("tensorflow", "keras", "tf2onnx", "onnxruntime", "cv2", "sklearn"),
+    "train": ("tensorflow", "keras", "tf2onnx", "onnxruntime", "cv2", "sklearn", "safetensors"),
 }
 
 

@@ -2,10 +2,32 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from typing import BinaryIO
 
 from edgecancer.errors import EdgeCancerError
 
-IMAGE_ENDINGS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp")
+IMAGE_ENDINGS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".dcm")
+# Listed with the images, so that each gets a message and is not passed over in silence.
+SLIDE_ENDINGS = (".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide")
+OTHER_ENDINGS = (".heic", ".heif", ".avif", ".gif", ".jp2")
+
+
+def is_dicom(stream: BinaryIO) -> bool:
+    stream.seek(128)
+    found = stream.read(4) == b"DICM"
+    stream.seek(0)
+    return found
+
+
+def _is_image(path: str) -> bool:
+    name = os.path.basename(path).lower()
+    if name.endswith(IMAGE_ENDINGS + SLIDE_ENDINGS + OTHER_ENDINGS):
+        return True
+    # Scanners name their slices as they like, often with no ending.
+    if name == "dicomdir" or not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with open(path, "rb") as stream:
+        return is_dicom(stream)
 
 
 def find_images(folder: str, above: frozenset[str] = frozenset()) -> Iterator[str]:
@@ -19,7 +41,7 @@ def find_images(folder: str, above: frozenset[str] = frozenset()) -> Iterator[st
             continue
         if os.path.isdir(path):
             yield from find_images(path, above | {real})
-        elif name.lower().endswith(IMAGE_ENDINGS):
+        elif _is_image(path):
             yield path
 
 

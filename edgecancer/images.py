@@ -1,9 +1,8 @@
 """The one way from a file to model input, in training, in calibration and on the device."""
 
 import io
-import math
 import os
-from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
@@ -11,16 +10,18 @@ import simplejpeg
 from PIL import Image, UnidentifiedImageError
 
 from edgecancer.errors import ImageError
+from edgecancer.folders import SLIDE_ENDINGS, is_dicom
 
 Pixels: TypeAlias = np.ndarray[Any, np.dtype[np.uint8]]
 Decoded: TypeAlias = Image.Image | Pixels
 Source: TypeAlias = str | os.PathLike[str] | Decoded
+# The centre and width of the Hounsfield units that are shown from black to white.
+Window: TypeAlias = tuple[float, float]
 
+LUNG_WINDOW = (-600.0, 1500.0)
 MAX_PIXELS = 80_000_000
 MAX_TILES = 4096
 MIN_SIDE_PX = 16
-# An image up to this much longer than a whole number of fields gets no further tile.
-OVERHANG = 0.05
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 # Pillow's decoders report damaged files with all of these.
 DECODING_FAULTS = (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError)
@@ -28,6 +29,9 @@ START_OF_SCAN = b"\xff\xda"
 # The JPEG segments that hold EXIF and colour profiles.
 METADATA_MARKERS = (b"\xff\xe1", b"\xff\xe2")
 EXIF_ORIENTATION = 0x0112
+TIFF_DESCRIPTION, TIFF_TILE_WIDTH = 270, 322
+NO_CACHE: Any = 0x40  # a LittleCMS flag
+WHOLE_SLIDE = "a whole slide. Use: edgecancer slide"
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -39,53 +43,19 @@ UPRIGHT = {
 }
 
 
-@dataclass(frozen=True)
-class Preprocessing:
-    """How a model sees an image: a field is scaled to `field_px`, and its middle is the input."""
-
-    input_px: int
-    field_px: int
-    field_um: float | None = None
-
-    def zoom(self, um_per_px: float | None) -> float | None:
-        """Model pixels per image pixel, or None where an image counts as one field."""
-        if um_per_px is None or self.field_um is None:
-            return None
-        return self.field_px * um_per_px / self.field_um
-
-    def at(self, field_px: int) -> "Preprocessing":
-        """The same fields, whole, at another size."""
-        return Preprocessing(field_px, field_px, self.field_um)
-
-    def read(self, source: Source, um_per_px: float | None = None) -> Pixels:
-        return read_pixels(source, self.field_px, self.zoom(um_per_px))
-
-    def tiles(self, pixels: Pixels) -> list[Pixels]:
-        """Views of (input_px, input_px, 3) that cover the pixels evenly, row by row."""
-        margin, side = (self.field_px - self.input_px) // 2, self.input_px
-        return [
-            pixels[top + margin : top + margin + side, left + margin : left + margin + side]
-            for top in _starts(pixels.shape[0], self.field_px)
-            for left in _starts(pixels.shape[1], self.field_px)
-        ]
-
-
-def _starts(length: int, side: int) -> list[int]:
-    count = math.ceil(length / side - OVERHANG)
-    if count <= 1:
-        return [(length - side) // 2]
-    return [round(index * (length - side) / (count - 1)) for index in range(count)]
-
-
-def read_pixels(source: Source, field_px: int, zoom: float | None = None) -> Pixels:
+def read_pixels(
+    source: Source, field_px: int, zoom: float | None = None, window: Window = LUNG_WINDOW
+) -> Pixels:
     """Upright sRGB pixels, (height, width, 3) uint8, in the source's proportions.
 
     The short side becomes `field_px`, or more where `zoom` says that it spans several fields.
     """
-    return scale(*decode(source, field_px, zoom))
+    return scale(*decode(source, field_px, zoom, window))
 
 
-def decode(source: Source, field_px: int, zoom: float | None = None) -> tuple[Decoded, int]:
+def decode(
+    source: Source, field_px: int, zoom: float | None = None, window: Window = LUNG_WINDOW
+) -> tuple[Decoded, int]:
     """The decoded image, a JPEG as small as will do, and the length that its short side needs."""
     if isinstance(source, np.ndarray):
         if source.dtype != np.uint8 or source.shape[2:] not in ((), (3,), (4,)) or source.ndim < 2:
@@ -99,7 +69,13 @@ def decode(source: Source, field_px: int, zoom: float | None = None) -> tuple[De
             source.load()
             return source, short_px
         with open(os.fspath(source), "rb") as stream:
-            return _decode_plain_jpeg(stream, field_px, zoom) or _decode_any(stream, field_px, zoom)
+            if stream.name.lower().endswith(SLIDE_ENDINGS):
+                raise ImageError(WHOLE_SLIDE)
+            return (
+                _decode_plain_jpeg(stream, field_px, zoom)
+                or _decode_dicom(stream, field_px, zoom, window)
+                or _decode_any(stream, field_px, zoom)
+            )
     except DECODING_FAULTS as error:
         raise _explain(error) from None
 
@@ -131,28 +107,63 @@ def _decode_plain_jpeg(
         return None
 
 
+def _decode_dicom(
+    stream: BinaryIO, field_px: int, zoom: float | None, window: Window
+) -> tuple[Pixels, int] | None:
+    if not is_dicom(stream):
+        return None
+    from edgecancer.dicom import read_hounsfield
+
+    units = read_hounsfield(stream, lambda size: _short_side(size, field_px, zoom))
+    grey = np.clip((units - window[0]) / window[1] + 0.5, 0, 1) * 255
+    return decode(np.rint(grey).astype(np.uint8), field_px, zoom)  # type: ignore[return-value]
+
+
 def _decode_any(stream: BinaryIO, field_px: int, zoom: float | None) -> tuple[Image.Image, int]:
     image = Image.open(stream, formats=FORMATS)
+    if image.format == "TIFF":
+        _check_one_picture(image)
     short_px = _short_side(image.size, field_px, zoom)
+    deep = any(";16" in str(part[3]) and "BGR;" not in str(part[3]) for part in image.tile)
     image.draft("RGB", (short_px, short_px))
     image.load()
+    if deep and 0 < np.asarray(_eight_bit(image)).max() < 16:
+        raise ImageError(
+            "a 16-bit file that uses 12 bits or fewer, so its white level is unknown. "
+            "Save it with 8 bits, or scaled to 16"
+        )
     return image, short_px
 
 
+def _check_one_picture(tiff: Any) -> None:
+    """A smaller second page is a thumbnail, unless the file is tiled as a slide's pyramid is."""
+    size, tiled = tiff.size, TIFF_TILE_WIDTH in tiff.tag_v2
+    aperio = str(tiff.tag_v2.get(TIFF_DESCRIPTION)).startswith("Aperio")
+    if tiled and (aperio or tiff.is_animated or size[0] * size[1] > MAX_PIXELS):
+        raise ImageError(WHOLE_SLIDE)
+    if tiff.is_animated:
+        tiff.seek(1)
+        if tiff.size == size:
+            raise ImageError("a stack of several pictures. Save the one that is meant by itself")
+        tiff.seek(0)
+
+
 def image_size(path: os.PathLike[str]) -> tuple[int, int]:
-    """Width and height as stored, from the header alone."""
+    """Width and height as stored."""
     try:
-        with Image.open(os.fspath(path), formats=FORMATS) as image:
-            return image.size
+        with open(path, "rb") as stream:
+            if slice_ := _decode_dicom(stream, MIN_SIDE_PX, None, LUNG_WINDOW):
+                return slice_[0].shape[1], slice_[0].shape[0]
+            return Image.open(stream, formats=FORMATS).size
     except DECODING_FAULTS as error:
         raise _explain(error) from None
 
 
 def _explain(error: Exception) -> ImageError:
     if isinstance(error, UnidentifiedImageError):
-        return ImageError("not a JPEG, PNG, TIFF, BMP or WebP image")
+        return ImageError("not a JPEG, PNG, TIFF, BMP, WebP or DICOM image")
     if isinstance(error, Image.DecompressionBombError):
-        return ImageError(f"over the limit of {MAX_PIXELS:,} pixels")
+        return ImageError(f"over the limit of {MAX_PIXELS:,} pixels. For a slide: edgecancer slide")
     if isinstance(error, IsADirectoryError):
         return ImageError("a folder with no images in it")
     return ImageError(getattr(error, "strerror", None) or f"damaged image: {error}")
@@ -184,8 +195,8 @@ def scale(image: Decoded, short_px: int) -> Pixels:
     if image.size != size:
         # Averaging whole blocks first is quick, and is what a JPEG's reduced decode does.
         image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=1.0)
-    if profile:
-        image = _to_srgb(image, profile)
+    if profile and (transform := _to_srgb(profile, image.mode)):
+        image = transform.apply(image)
     if turn is not None:
         image = image.transpose(turn)
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
@@ -196,6 +207,8 @@ def _eight_bit(image: Image.Image) -> Image.Image:
         return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.mode in ("I", "F"):
         raise ImageError("32-bit pixels have no fixed range. Save the image with 8 or 16 bits")
+    if image.mode == "RGBA" and image.getchannel("A").getextrema()[0] == 255:
+        return image.convert("RGB")
     if image.has_transparency_data:
         # What is transparent is empty glass, whatever colour is stored beneath it.
         glass = Image.new("RGBA", image.size, "white")
@@ -203,15 +216,15 @@ def _eight_bit(image: Image.Image) -> Image.Image:
     return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")
 
 
-def _to_srgb(image: Image.Image, profile: bytes) -> Image.Image:
+@lru_cache(maxsize=4)
+def _to_srgb(profile: bytes, mode: str) -> Any:
+    """Building a transform takes longer than classifying, and one camera's files share theirs."""
     from PIL import ImageCms
 
+    srgb = ImageCms.createProfile("sRGB")
     try:
-        converted = ImageCms.profileToProfile(
-            image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
-        )
+        # Without its one-pixel cache, threads may share it.
+        return ImageCms.buildTransform(io.BytesIO(profile), srgb, mode, "RGB", flags=NO_CACHE)
     # A profile left over from another mode, as on a grey copy of a colour image. Viewers ignore it too.
     except ImageCms.PyCMSError:
-        return image
-    assert converted is not None
-    return converted
+        return None

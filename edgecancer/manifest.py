@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from edgecancer.errors import EdgeCancerError
-from edgecancer.images import Preprocessing
+from edgecancer.preprocessing import Preprocessing
 
 FORMAT_VERSION = 1
 METADATA_KEY = "edgecancer"
@@ -42,6 +42,14 @@ class Manifest:
     measured: dict[str, Any] = field(default_factory=dict)
     scale_note: str | None = None
     credit: str | None = None
+    # How the network differs from others of its name, such as "frozen densenet201".
+    variant: str | None = None
+    # The extra that its steps outside the graph need.
+    extra: str | None = None
+    # What an int8 file keeps in float, such as "the head".
+    float_part: str | None = None
+    # See `fingerprints`.
+    trained_on: str = ""
 
     def to_json(self) -> str:
         return json.dumps({"edgecancer_format": FORMAT_VERSION, **asdict(self)}, allow_nan=False)
@@ -49,9 +57,11 @@ class Manifest:
 
 def tuples(record: dict[str, Any]) -> dict[str, Any]:
     """A JSON object with its lists as tuples, ready for a frozen dataclass."""
-    return {
-        key: tuple(value) if isinstance(value, list) else value for key, value in record.items()
-    }
+
+    def frozen(value: Any) -> Any:
+        return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+    return {key: frozen(value) for key, value in record.items()}
 
 
 def find_manifest(content: bytes, name: str) -> Manifest | None:
@@ -60,7 +70,7 @@ def find_manifest(content: bytes, name: str) -> Manifest | None:
     if start < 0:
         return None
     try:
-        text = content[start : start + 2**22].decode("latin-1")
+        text = content[start : start + 2**24].decode("latin-1")
         record = json.JSONDecoder(object_hook=tuples).raw_decode(text)[0]
         version = record.pop("edgecancer_format")
         if version > FORMAT_VERSION:
@@ -68,7 +78,7 @@ def find_manifest(content: bytes, name: str) -> Manifest | None:
                 f"{name} has model format {version}, and this edgecancer reads up to "
                 f"{FORMAT_VERSION}. Upgrade edgecancer."
             )
-        record["preprocessing"] = Preprocessing(**record["preprocessing"])
+        record["preprocessing"] = Preprocessing.from_json(record["preprocessing"])
         record["thresholds"] = Thresholds(**record["thresholds"])
         return Manifest(**record)
     except (ValueError, KeyError, TypeError):

@@ -1,19 +1,22 @@
-"""Classification metrics. One that the data leaves undefined is None."""
+"""Classification metrics. One that the data leaves undefined is None.
 
-import math
-from collections.abc import Sequence
+Each is computed for many weightings of the images at once, so the figure and its resamples share
+their code.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from edgecancer.intervals import Figures, interval, resampled
+
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 PER_CLASS = ("sensitivity", "specificity", "precision", "f1", "jaccard", "auc")
 CALIBRATION_BINS = 15
-
-
-def ratio(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None
 
 
 def softmax(logits: ArrayLike) -> Floats:
@@ -22,61 +25,139 @@ def softmax(logits: ArrayLike) -> Floats:
     return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
 
 
-def auc(positive: NDArray[np.bool_], scores: Floats) -> float | None:
+def _ratio(part: Any, whole: Any) -> Any:
+    return part / np.where(whole > 0, whole, np.nan)
+
+
+def _auc(positive: Flags, scores: Floats, weights: Floats) -> Any:
     """The chance that a positive outscores a negative, a tie counting half."""
-    negatives, positives = np.sort(scores[~positive]), scores[positive]
-    wins = np.searchsorted(negatives, positives, "left") + np.searchsorted(
-        negatives, positives, "right"
+    negatives = np.flatnonzero(~positive)[np.argsort(scores[~positive])]
+    below = np.pad(weights[:, negatives].cumsum(axis=1), ((0, 0), (1, 0)))
+    wins = sum(
+        below[:, np.searchsorted(scores[negatives], scores[positive], side)]
+        for side in ("left", "right")
     )
-    return ratio(wins.sum() / 2, len(positives) * len(negatives))
+    own = weights[:, positive]
+    return _ratio((own * wins).sum(axis=1) / 2, own.sum(axis=1) * below[:, -1])
 
 
-def calibration_error(truth: NDArray[np.intp], probabilities: Floats) -> float | None:
-    """The expected gap between confidence and accuracy, over equal bins of confidence."""
-    confidence = probabilities.max(axis=1)
+def reliability(truth: NDArray[np.intp], probabilities: Floats) -> tuple[Floats, Floats, Floats]:
+    """The images, mean confidence and accuracy of each equal bin of confidence that has any."""
+    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == truth
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-    gaps = np.bincount(bins, confidence - (probabilities.argmax(axis=1) == truth))
-    return ratio(np.abs(gaps).sum(), len(truth))
+    images, sure, hits = (
+        np.bincount(bins, each)[np.unique(bins)] for each in (None, confidence, right)
+    )
+    return images.astype(float), sure / images, hits / images
 
 
-def _one_class(confusion: Floats, index: int) -> dict[str, float | None]:
-    hits, true, called = confusion[index, index], confusion[index].sum(), confusion[:, index].sum()
-    others = confusion.sum() - true
-    return {
-        "sensitivity": ratio(hits, true),
-        "specificity": ratio(others - (called - hits), others),
-        "precision": ratio(hits, called),
-        "f1": ratio(2 * hits, true + called),
-        "jaccard": ratio(hits, true + called - hits),
-    }
+def calibration_error(truth: NDArray[np.intp], probabilities: Floats) -> float:
+    """The expected gap between confidence and accuracy."""
+    images, confidence, accuracy = reliability(truth, probabilities)
+    return float(np.average(np.abs(confidence - accuracy), weights=images))
 
 
-def score(labels: ArrayLike, probabilities: Floats, classes: Sequence[str]) -> dict[str, Any]:
-    """Metrics of the top class, from (images,) class indices and (images, classes) probabilities.
+@dataclass(frozen=True)
+class Outcome:
+    """(images,) true class indices, (images, classes) probabilities, and any further shares."""
 
-    An overall figure is the plain mean over the classes for which it is defined.
-    """
-    truth = np.asarray(labels, np.intp)
-    confusion = np.zeros((len(classes), len(classes)))
-    np.add.at(confusion, (truth, probabilities.argmax(axis=1)), 1)
+    truth: NDArray[np.intp]
+    probabilities: Floats
+    # For each share, which images count, and out of which.
+    shares: Mapping[str, tuple[Flags, Flags]] = field(default_factory=dict)
+
+    def figures(self, weights: Floats) -> Figures:
+        """From (weightings, images): each overall metric, and each class's as `metric index`."""
+        classes = np.arange(self.probabilities.shape[1])
+        is_true, is_top = (
+            one[:, None] == classes for one in (self.truth, self.probabilities.argmax(1))
+        )
+        hits, true, called = (
+            weights @ flags.astype(float) for flags in (is_true & is_top, is_true, is_top)
+        )
+        total, right, chance = true.sum(axis=1), hits.sum(axis=1), (true * called).sum(axis=1)
+        others = total[:, None] - true
+        each = {
+            "sensitivity": _ratio(hits, true),
+            "specificity": _ratio(others - (called - hits), others),
+            "precision": _ratio(hits, called),
+            "f1": _ratio(2 * hits, true + called),
+            "jaccard": _ratio(hits, true + called - hits),
+            "auc": np.stack(
+                [_auc(is_true[:, k], self.probabilities[:, k], weights) for k in classes], 1
+            ),
+        }
+        spreads = [total**2 - (counts**2).sum(axis=1) for counts in (true, called)]
+        return {
+            "accuracy": _ratio(right, total),
+            # A plain mean, over the classes for which the metric is defined.
+            **{
+                key: _ratio(np.nansum(v, axis=1), np.isfinite(v).sum(axis=1))
+                for key, v in each.items()
+            },
+            "mcc": _ratio(right * total - chance, np.sqrt(spreads[0] * spreads[1])),
+            "kappa": _ratio(right * total - chance, total**2 - chance),
+            **{key: _ratio(weights @ (a & b), weights @ b) for key, (a, b) in self.shares.items()},
+            **{f"{key} {k}": values[:, k] for key, values in each.items() for k in classes},
+        }
+
+    def values(self) -> dict[str, float | None]:
+        figures = self.figures(np.ones((1, len(self.truth))))
+        return {key: None if np.isnan(one[0]) else float(one[0]) for key, one in figures.items()}
+
+
+def _nested(flat: dict[str, Any], classes: Sequence[str]) -> dict[str, Any]:
     per_class = {
-        name: {**_one_class(confusion, index), "auc": auc(truth == index, probabilities[:, index])}
-        for index, name in enumerate(classes)
+        name: {key: flat[f"{key} {k}"] for key in PER_CLASS} for k, name in enumerate(classes)
     }
-    defined = {
-        key: [m for one in per_class.values() if (m := one[key]) is not None] for key in PER_CLASS
-    }
-    total, true, called = len(truth), confusion.sum(axis=1), confusion.sum(axis=0)
-    beyond_chance = confusion.trace() * total - true @ called
-    spread = math.sqrt((total**2 - true @ true) * (total**2 - called @ called))
-    return {
-        "images": total,
-        "accuracy": ratio(confusion.trace(), total),
-        **{key: ratio(sum(values), len(values)) for key, values in defined.items()},
-        "mcc": ratio(beyond_chance, spread),
-        "kappa": ratio(beyond_chance, total**2 - true @ called),
-        "calibration_error": calibration_error(truth, probabilities),
+    return {key: value for key, value in flat.items() if " " not in key} | {"per_class": per_class}
+
+
+def describe(
+    outcome: Outcome, classes: Sequence[str], groups: Sequence[str] | None
+) -> dict[str, Any]:
+    """Every metric and, given each image's group, its 95% interval."""
+    truth, values = outcome.truth, outcome.values()
+    confusion = np.zeros((len(classes), len(classes)), int)
+    np.add.at(confusion, (truth, outcome.probabilities.argmax(axis=1)), 1)
+    result = {
+        "images": len(truth),
+        **_nested(values, classes),
+        "calibration_error": calibration_error(truth, outcome.probabilities),
         "classes": list(classes),
-        "per_class": per_class,
-        "confusion": confusion.astype(int).tolist(),
+        "confusion": confusion.tolist(),
+    }
+    if groups is None:
+        return result
+    names, draws = np.asarray(groups), resampled(outcome.figures, groups)
+    units = {str(k): len(np.unique(names[truth == k])) for k in range(len(classes))}
+    units[""] = len(np.unique(names))
+    ranges = {
+        key: interval(value, draws[key], units[key.partition(" ")[2]] or units[""])
+        for key, value in values.items()
+    }
+    return result | {"groups": units[""], "intervals": _nested(ranges, classes)}
+
+
+def score(
+    labels: ArrayLike,
+    probabilities: Floats,
+    classes: Sequence[str],
+    groups: Sequence[str] | None = None,
+) -> dict[str, Any]:
+    """Metrics of the top class, from (images,) class indices and (images, classes) probabilities."""
+    return describe(Outcome(np.asarray(labels, np.intp), probabilities), classes, groups)
+
+
+def difference(one: Outcome, other: Outcome, groups: Sequence[str]) -> dict[str, Any]:
+    """Each overall metric of `one` less `other`'s on the same images, with a 95% interval."""
+
+    def gaps(weights: Floats) -> Figures:
+        ours, theirs = one.figures(weights), other.figures(weights)
+        return {key: ours[key] - theirs[key] for key in ours if " " not in key}
+
+    draws, found = resampled(gaps, groups), gaps(np.ones((1, len(groups))))
+    return {
+        key: None if np.isnan(gap) else {"value": float(gap), "interval": interval(gap, draws[key])}
+        for key, (gap,) in found.items()
     }

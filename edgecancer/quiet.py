@@ -4,7 +4,9 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
+T = TypeVar("T")
 # Two threads that swapped stderr at once could each restore the other's.
 _swapping = threading.RLock()
 
@@ -23,3 +25,13 @@ def quiet() -> Iterator[None]:
         finally:
             os.dup2(saved, 2)
             os.close(saved)
+
+
+def quietly(items: Iterator[T]) -> Iterator[T]:
+    """The items, each one made in quiet."""
+    while True:
+        with quiet():
+            item = next(items, None)
+        if item is None:
+            return
+        yield item

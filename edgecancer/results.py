@@ -31,7 +31,8 @@ def device_name(entry: Entry) -> str:
 
 
 def model_name(entry: Entry) -> str:
-    return f"{entry['architecture'] or ''} {entry['name']}".strip()
+    variant = f"({entry['variant']})" if entry["variant"] else None
+    return " ".join(filter(None, (entry["architecture"], variant, entry["name"])))
 
 
 def row(entry: Entry) -> list[str]:

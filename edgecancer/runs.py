@@ -9,18 +9,24 @@ from typing import Any
 from edgecancer.data import Dataset
 from edgecancer.errors import EdgeCancerError, some
 from edgecancer.files import write_json
-from edgecancer.images import Preprocessing
 from edgecancer.manifest import tuples
-from edgecancer.registry import Recipe
+from edgecancer.preprocessing import Preprocessing
+from edgecancer.pretrained import is_file_name
+from edgecancer.registry import Design, Recipe
 from edgecancer.splits import read_split
+from edgecancer.tables import read_csv
 
 FORMAT_VERSION = 1
 RUNS = Path("runs")
 SETTINGS = "run.json"
 SPLIT = "split.csv"
 HISTORY = "history.csv"
+HISTORY_COLUMNS = ("epoch", "loss", "validation_loss", "validation_accuracy", "seconds")
+PREDICTIONS = "predictions.csv"
+OUT_OF_FOLD = "out_of_fold.json"
 CHECKPOINT = "checkpoint.npz"
 NETWORK = "model.keras"
+REPORT = "report.html"
 EXAMPLES = "examples"
 EXPECTED = "expected.json"
 # Written last, so it marks a finished run.
@@ -44,6 +50,25 @@ class Settings:
     scale_note: str | None = None
     init: str | None = None
     credit: str | None = None
+    design: Design = Design()  # noqa: RUF009
+    # For an ensemble, each member's architecture and variant.
+    members: tuple[str, ...] = ()
+
+    @property
+    def variant(self) -> str | None:
+        """What a figure must say beside the architecture's name. It holds no path."""
+        design, state = self.design, "trained" if self.design.whole else "frozen"
+        sources = [Path(one).name if is_file_name(one) else one for one in design.weights]
+        parts = [
+            *(f"{state} {n} ({w})" for n, w in zip(design.backbones, sources, strict=True)),
+            *([f"{design.head} head"] if design.head != "dense" else []),
+            *(["Macenko"] if "macenko" in self.preprocessing.feeds[0].steps else []),
+        ]
+        return ", ".join(self.members or parts) or None
+
+    @property
+    def title(self) -> str:
+        return f"{self.architecture} [{self.variant}]" if self.variant else self.architecture
 
 
 @dataclass(frozen=True)
@@ -60,6 +85,13 @@ class Run:
 
     def metrics(self) -> dict[str, Any]:
         return dict(json.loads((self.folder / METRICS).read_bytes()))
+
+    def predictions(self) -> dict[str, dict[str, float]]:
+        """The float network's probabilities for each validation and test image."""
+        return {
+            path: dict(zip(self.settings.classes, map(float, shares), strict=True))
+            for path, _, *shares in read_csv(self.folder / PREDICTIONS)[1:]
+        }
 
     def save(self) -> None:
         record = {"data_paths": self.data_paths, "versions": self.versions}
@@ -95,7 +127,8 @@ def open_run(folder: Path) -> Run:
                 f"{folder} has run format {version}, and this edgecancer reads up to "
                 f"{FORMAT_VERSION}. Upgrade edgecancer."
             )
-        record["preprocessing"] = Preprocessing(**record["preprocessing"])
+        record["preprocessing"] = Preprocessing.from_json(record["preprocessing"])
+        record["design"] = Design(**record.get("design", {}))
         record["recipe"] = Recipe(**record["recipe"])
         paths, versions = record.pop("data_paths"), record.pop("versions")
         return Run(folder, Settings(**record), paths, versions)

@@ -43,13 +43,17 @@ def _cooling(root: Path) -> tuple[str, ...] | None:
     return tuple(kind for kind, state in sorted(states.items()) if state) if states else None
 
 
-def read_sensors(root: Path = ROOT) -> Reading:
+def read_temperature(root: Path = ROOT) -> float | None:
     zones = {
         read(zone / "type"): degrees
         for zone in root.glob("sys/class/thermal/thermal_zone*")
         if (degrees := _number(zone / "temp")) is not None
     }
-    temperature = telemetry.hottest(zones)
+    return telemetry.hottest(zones)
+
+
+def read_sensors(root: Path = ROOT) -> Reading:
+    temperature = read_temperature(root)
     if not shutil.which("vcgencmd"):
         return Reading(temperature, telemetry.jetson_power(_rails_w(root)), _cooling(root))
     if temperature is None:

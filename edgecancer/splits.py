@@ -1,6 +1,5 @@
 """Dividing images into training, validation and test sets without parting a group."""
 
-import csv
 import hashlib
 import os
 from collections import Counter, defaultdict
@@ -10,8 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from edgecancer.data import Dataset, Sample
 from edgecancer.errors import EdgeCancerError, UsageError
-from edgecancer.files import write_bytes
-from edgecancer.tables import csv_line, unquote
+from edgecancer.tables import csv_line, read_csv, write_csv
 
 SPLITS = ("train", "validation", "test")
 SHARES = (0.7, 0.15, 0.15)
@@ -78,13 +76,11 @@ def check_replaceable(path: Path) -> None:
 
 
 def write_split(path: Path, dataset: Dataset) -> None:
-    rows = [COLUMNS, *map(astuple, dataset.samples)]
-    write_bytes(path, "".join(map(csv_line, rows)).encode(errors="surrogateescape"))
+    write_csv(path, [COLUMNS, *map(astuple, dataset.samples)])
 
 
 def read_split(path: Path, folder: Path) -> Dataset:
-    with path.open(encoding="utf-8", errors="surrogateescape", newline="") as stream:
-        header, *rows = list(csv.reader(stream)) or [[]]
+    header, *rows = read_csv(path) or [[]]
     if tuple(header) != COLUMNS or any(len(row) != len(COLUMNS) for row in rows):
         raise EdgeCancerError(f"{path} has been altered: it must have the columns {COLUMNS}.")
-    return Dataset(folder, tuple(Sample(*map(unquote, row)) for row in rows))
+    return Dataset(folder, tuple(Sample(*row) for row in rows))

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from edgecancer.errors import EdgeCancerError
+from edgecancer.files import write_bytes
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 Row = tuple[int, list[str]]
@@ -19,6 +20,16 @@ def csv_line(cells: Iterable[object]) -> str:
         for cell in cells
     )
     return line.getvalue().removesuffix("\r\n") + "\n"
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    write_bytes(path, "".join(map(csv_line, rows)).encode(errors="surrogateescape"))
+
+
+def read_csv(path: Path) -> list[list[str]]:
+    """The rows that `write_csv` was given, as text."""
+    with path.open(encoding="utf-8", errors="surrogateescape", newline="") as stream:
+        return [list(map(unquote, row)) for row in csv.reader(stream)]
 
 
 def unquote(cell: str) -> str:

@@ -17,6 +17,7 @@ from edgecancer.classifier import Classifier
 from edgecancer.data import Dataset, read_all
 from edgecancer.errors import EdgeCancerError
 from edgecancer.evaluation import evaluate, true_classes
+from edgecancer.preprocessing import Preprocessing
 from edgecancer.runtimes import ModelFile, Runtime
 
 FORMAT_VERSION = 1
@@ -54,11 +55,11 @@ def _turns(queries: int | None, seconds: float | None) -> Iterator[int]:
             return
 
 
-def _stock_answer(runtime: Runtime) -> Callable[[images.Pixels], object]:
+def _stock_answer(runtime: Runtime, size: tuple[int, int]) -> Callable[[images.Pixels], object]:
     """For a model with no manifest: the middle of the image in, the top score out."""
 
     def answer(pixels: images.Pixels) -> object:
-        runtime.set_input(_middle(pixels, *runtime.input_px))
+        runtime.set_input(_middle(pixels, *size))
         runtime.invoke()
         return runtime.array(runtime.outputs[0]).argmax()
 
@@ -89,21 +90,23 @@ def measure(job: Job) -> dict[str, Any]:
     start = clock()
     file = ModelFile.read(job.model)
     manifest = file.manifest()
-    classifier, zoom = None, None
+    classifier = None
     if manifest and manifest.precision != "mobile":
         classifier = Classifier(file, job.threads, job.provider)
-        classifier.check_scale(job.um_per_px)
-        runtime, field_px = classifier.runtime, manifest.preprocessing.field_px
-        zoom = manifest.preprocessing.zoom(job.um_per_px)
+        manifest.preprocessing.check_scale(job.um_per_px)
+        runtime, preprocessing = classifier.runtime, manifest.preprocessing
+        size = preprocessing.input_px, preprocessing.input_px
     else:
         runtime = file.open(job.threads, job.provider)
-        field_px = max(runtime.input_px)
+        size = runtimes.image_px(runtime, file.name)
+        preprocessing = Preprocessing(max(size), max(size))
     load_s = clock() - start
-    answer = classifier.answer if classifier else _stock_answer(runtime)
+    answer = classifier.answer if classifier else _stock_answer(runtime, size)
+    field_px, zoom = preprocessing.field_px, preprocessing.zoom(job.um_per_px)
 
     def query(path: Path) -> tuple[float, float, float, float]:
         began = clock()
-        image, short_px = images.decode(path, field_px, zoom)
+        image, short_px = images.decode(path, field_px, zoom, preprocessing.window_hu)
         decoded = clock()
         pixels = images.scale(image, short_px)
         scaled = clock()
@@ -113,9 +116,11 @@ def measure(job: Job) -> dict[str, Any]:
 
     # Reading them all first names any bad image, and leaves no query waiting for the disk.
     paths = job.paths[: max(job.queries, QUERIES)]
-    readable = read_all(paths, lambda path: images.read_pixels(path, field_px, zoom), threads=1)
+    readable = read_all(paths, lambda path: preprocessing.read(path, job.um_per_px), threads=1)
     held = [
-        _middle(pixels, *runtime.input_px) for at, pixels in enumerate(readable) if at < HELD_IMAGES
+        preprocessing.inputs(_middle(pixels, *size))
+        for at, pixels in enumerate(readable)
+        if at < HELD_IMAGES
     ]
     for turn in _turns(WARM_UP_QUERIES, WARM_UP_S):
         query(paths[turn % len(paths)])
@@ -124,7 +129,8 @@ def measure(job: Job) -> dict[str, Any]:
         times = [query(path) for _, path in zip(turns, cycle(paths))]
     alone = []
     for turn in _turns(len(times), job.seconds and job.seconds * 0.25):
-        runtime.set_input(held[turn % len(held)])
+        for feed, values in zip(preprocessing.feeds, held[turn % len(held)], strict=True):
+            runtime.set_input(values, feed.name if classifier else None)
         start = clock()
         runtime.invoke()
         alone.append(clock() - start)
@@ -139,6 +145,7 @@ def measure(job: Job) -> dict[str, Any]:
         "name": Path(file.name).name,
         "model": file.digest(),
         "architecture": manifest and manifest.architecture,
+        "variant": manifest and manifest.variant,
         "backend": runtime.backend,
         "runtime_version": runtime.version,
         "provider": runtime.provider,

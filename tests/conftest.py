@@ -14,6 +14,8 @@ from edgecancer.manifest import BUNDLED
 def temporary_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         home = tmp_path_factory.mktemp("home")
+        # Pretrained weights stay in the real cache, so that they are downloaded once.
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface")))
         patch.setenv("HOME", str(home))
         patch.setenv("XDG_CACHE_HOME", str(home / ".cache"))
         yield

@@ -2,9 +2,12 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from edgecancer.variants import Variant
 
 
 def positive(value: float | None) -> float | None:
@@ -23,6 +26,30 @@ def numbers(text: str) -> tuple[float, ...]:
         return tuple(map(float, names(text)))
     except ValueError:
         raise typer.BadParameter(f"'{text}' is not a list of numbers, such as 70,15,15") from None
+
+
+def pairs(texts: list[str] | None, option: str, example: str) -> dict[str, str]:
+    if not all("=" in text for text in texts or ()):
+        raise typer.BadParameter(f"write it as in {example}", param_hint=option)
+    return dict(text.rsplit("=", 1) for text in texts or ())
+
+
+def variant(
+    backbones: str | None,
+    weights: list[str] | None,
+    whole: bool,
+    stain: str | None,
+    head: str | None,
+    balance: str | None,
+    repeats: list[str] | None,
+) -> "Variant":
+    from edgecancer.variants import Variant
+
+    times = pairs(repeats, "--repeat", "MUS=3")
+    if not all(n.isdecimal() and 0 < int(n) <= 1000 for n in times.values()):
+        raise typer.BadParameter("N must be from 1 to 1000", param_hint="--repeat")
+    counted = tuple((name, int(n)) for name, n in times.items())
+    return Variant(names(backbones), tuple(weights or ()), whole, stain, head, balance, counted)
 
 
 Data = Annotated[
@@ -57,6 +84,16 @@ Model = Annotated[
     typer.Option(metavar="FILE", help="A .tflite or .onnx file. Default: the bundled model."),
 ]
 Threads = Annotated[int, typer.Option(min=1, max=256, help="CPU threads to use.")]
+AllThreads = Annotated[
+    int | None, typer.Option("--threads", min=1, max=256, help="Default: a thread a core, up to 8.")
+]
+MovedData = Annotated[
+    Path | None, typer.Option("--data", help="Where the run's images are now, if they have moved.")
+]
+Window = Annotated[
+    str,
+    typer.Option(metavar="CENTRE,WIDTH", help="For DICOM, in HU. Default: -600,1500, for lungs."),
+]
 Provider = Annotated[
     str | None,
     typer.Option(
@@ -69,5 +106,47 @@ UmPerPx = Annotated[
     typer.Option(
         callback=positive, help="The images' scale in µm per pixel. Large images are then tiled."
     ),
+]
+Organ = Annotated[
+    str | None, typer.Option(metavar="lung|colon", help="Give only this organ's labels.")
+]
+Epochs = Annotated[int | None, typer.Option(min=0, help="Default: the architecture's own.")]
+BatchSize = Annotated[int | None, typer.Option(min=1, help="Default: the architecture's own.")]
+Benign = Annotated[
+    str | None,
+    typer.Option(metavar="A,B", help="The classes that are not cancer. Default: by name."),
+]
+Init = Annotated[
+    str | None, typer.Option(metavar="bundled|RUN", help="Fine-tune from these weights.")
+]
+Backbones = Annotated[
+    str | None,
+    typer.Option("--backbone", metavar="A,B", help="Other ImageNet networks than the row's own."),
+]
+Weights = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE|NAME", help="For each backbone, a .safetensors file or a hub name."),
+]
+Whole = Annotated[bool, typer.Option("--whole", help="Train the backbone too. This wants a GPU.")]
+Stain = Annotated[
+    str | None,
+    typer.Option(metavar="macenko|none", help="Stain normalisation. Default: the row's."),
+]
+Head = Annotated[
+    str | None,
+    typer.Option(
+        metavar="KIND", help="dense, svm, knn, tree, hopfield or, for a fusion row, 20-layers."
+    ),
+]
+Balance = Annotated[
+    str | None,
+    typer.Option(
+        metavar="weights|down|repeat",
+        help="Even out classes in the loss (the default), by down-sampling or by repetition.",
+    ),
+]
+Repeats = Annotated[
+    list[str] | None,
+    typer.Option("--repeat", metavar="CLASS=N", help="Show a class's images N times an epoch."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from edgecancer.progress import Progress
 
@@ -22,6 +23,22 @@ def say(text: str) -> None:
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
+
+
+def with_interval(result: dict[str, Any], key: str) -> str:
+    """A metric and, if it has one, its 95% interval."""
+    shown = (lambda n: "-" if n is None else f"{n:.3f}") if key in ("mcc", "kappa") else percent
+    ends = result["intervals"].get(key)
+    return shown(result[key]) + (f" ({shown(ends[0])} to {shown(ends[1])})" if ends else "")
+
+
+def signed(gap: dict[str, Any] | None) -> str:
+    """A difference between two models, with its 95% interval."""
+    if not gap:
+        return "-"
+    return f"{gap['value']:+.1%}" + (
+        " ({:+.1%} to {:+.1%})".format(*gap["interval"]) if gap["interval"] else ""
+    )
 
 
 def print_table(rows: Iterable[Sequence[object]]) -> None:

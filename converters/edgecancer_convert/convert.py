@@ -8,20 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from edgecancer import architectures, runs
-from edgecancer.classifier import Classifier, run_tile
+from edgecancer import architectures, fingerprints, runs
+from edgecancer.classifier import prediction, run_tile
 from edgecancer.data import Dataset
-from edgecancer.errors import EdgeCancerError
+from edgecancer.decisions import Scores, decide
+from edgecancer.errors import EdgeCancerError, some
 from edgecancer.evaluation import summarise
 from edgecancer.files import write_bytes
-from edgecancer.images import Pixels
-from edgecancer.manifest import Manifest
+from edgecancer.manifest import Manifest, Thresholds
+from edgecancer.preprocessing import PLAIN
 from edgecancer.progress import SILENT, Progress
-from edgecancer.quiet import quiet
+from edgecancer.quiet import quietly
+from edgecancer.registry import FITTED_HEADS
 from edgecancer.runs import Run
-from edgecancer.runtimes import ModelFile, count
-from edgecancer.training.augment import Views
-from edgecancer.training.train import inference, label_indices, predict, stored
+from edgecancer.runtimes import ModelFile, Runtime, count
+from edgecancer.training.examples import batched, inference, predict, stack
+from edgecancer.training.train import label_indices, stored
 from edgecancer_convert import mobile, to_onnx, to_tflite
 from edgecancer_convert.examples import write_examples
 from edgecancer_convert.familiarity import balanced, fit_familiarity
@@ -38,12 +40,15 @@ KINDS = {
     "jetson": ("jetson", ("onnx",)),
     "mobile": ("int8", ("tflite",)),
 }
-# Random views drawn for each image, and the fewest and most in all.
+# For each use of random views: the fewest and the most that are drawn. Between those, a network gets
+# `VIEWS_EACH` an image, or as many as it can run in `VIEW_MACS` times the most.
+FAMILIARITY_VIEWS = (192, 6000)
+THRESHOLD_VIEWS = (64, 2000)
+CALIBRATION_VIEWS = (24, 256)
 VIEWS_EACH = 16
-FEWEST_VIEWS = 256
-FAMILIARITY_VIEWS = 6000
-THRESHOLD_VIEWS = 2000
-CALIBRATION_VIEWS = 256
+VIEW_MACS = 200e6
+# A smaller validation set cannot show that int8 fails, so views make up this number of trials.
+FEWEST_TRIALS = 256
 MEASURED = ("images", "accuracy", "coverage", "accuracy_when_labelled", "cancers_called_benign")
 
 
@@ -57,63 +62,71 @@ class Converted:
     float_accuracy: float
     agreement: float
     coverage: float
+    float_part: str | None
     float_ops: list[str]
 
 
 class _Conversion:
     """All that the files of one run share."""
 
-    def __init__(self, run: Run, dataset: Dataset, stack: ExitStack) -> None:
+    def __init__(self, run: Run, dataset: Dataset, files: ExitStack) -> None:
         self.run, settings = run, run.settings
         self.network = architectures.load(run.folder / runs.NETWORK)
+        self.macs = architectures.count_macs(self.network)
         self.held = {name: dataset.only(name) for name in ("validation", "test")}
-        self.stores = {
-            name: stack.enter_context(stored(run, part)) for name, part in self.held.items()
+        self.images = {
+            name: files.enter_context(stored(run, part)) for name, part in self.held.items()
         }
-        self.truth = label_indices(self.held["validation"], settings)
-        self.float_top = predict(inference(self.network), self.stores["validation"]).argmax(axis=1)
-        self.views = Views(self.stores["validation"], settings.recipe.augmentation)
+        self.trained_on = fingerprints.pack(dataset.only("train").paths)
         rng = np.random.default_rng(settings.seed)
-        training = dataset.only("train")
+        self._prepare_graph(dataset.only("train"), rng)
+        self._prepare_trials(rng)
+
+    def _number(self, limits: tuple[int, int], images: int) -> int:
+        fewest, most = limits
+        return max(min(VIEWS_EACH * images, round(most * min(VIEW_MACS / self.macs, 1))), fewest)
+
+    def _prepare_graph(self, training: Dataset, rng: np.random.Generator) -> None:
+        settings, images = self.run.settings, len(training.samples)
+        number = self._number(FAMILIARITY_VIEWS, images)
         # No more images are decoded than will be looked at.
-        chosen = np.unique(balanced(label_indices(training, settings), FAMILIARITY_VIEWS, rng))
+        chosen = np.unique(balanced(label_indices(training, settings), number, rng))
         training = replace(training, samples=tuple(training.samples[index] for index in chosen))
         labels = label_indices(training, settings)
-        number = min(max(VIEWS_EACH * len(labels), FEWEST_VIEWS), FAMILIARITY_VIEWS)
-        with stored(run, training) as store:
-            views = Views(store, settings.recipe.augmentation)
-            familiarity = fit_familiarity(self.network, views, labels, number, settings.seed)
-            chosen = balanced(labels, min(4 * len(labels), CALIBRATION_VIEWS), rng)
-            self.calibration = [views.draw(index, rng).copy() for index in chosen]
-        # With both extremes seen, an int8 input is exactly the pixel minus 128.
-        self.calibration[0][0, :2] = [[0], [255]]
+        with stored(self.run, training) as seen:
+            familiarity = fit_familiarity(self.network, seen.views, labels, number, settings.seed)
+            chosen = balanced(labels, self._number(CALIBRATION_VIEWS, images // 4), rng)
+            self.calibration = [tuple(map(np.copy, seen.draw(index, rng))) for index in chosen]
+        for part in self.calibration[0]:
+            if part.ndim == 3:
+                # With both extremes seen, an int8 input is exactly the pixel minus 128.
+                part[0, :2] = [[0], [255]]
         self.scorer = scorer(self.network, familiarity)
-        self.graph = deployed_graph(self.scorer, settings.preprocessing.input_px)
+        self.graph = deployed_graph(self.scorer, settings.preprocessing)
 
-    def _varied(self) -> Iterator[tuple[Pixels, int]]:
-        rng = np.random.default_rng(self.run.settings.seed)
-        for index in balanced(self.truth, min(VIEWS_EACH * len(self.truth), THRESHOLD_VIEWS), rng):
-            yield self.views.draw(index, rng), self.truth[index]
+    def _prepare_trials(self, rng: np.random.Generator) -> None:
+        """Draw the varied validation views, and find what the Keras model makes of the images."""
+        validation, infer = self.images["validation"], inference(self.network)
+        self.truth = label_indices(self.held["validation"], self.run.settings)
+        chosen = balanced(self.truth, self._number(THRESHOLD_VIEWS, len(self.truth)), rng)
+        self.varied = [(validation.views.draw(index, rng), self.truth[index]) for index in chosen]
+        self.further = self.varied[: max(FEWEST_TRIALS - len(self.truth), 0)]
+        tops = [predict(infer, validation).argmax(axis=1)]
+        for batch in batched(view for view, _ in self.further):
+            tops.append(
+                np.argmax(infer(stack(map(validation.preprocessing.inputs, batch))), axis=1)
+            )
+        self.float_top = np.concatenate(tops)
 
-    def manifest(self, file: ModelFile, precision: str) -> Manifest:
-        """Thresholds from what the file itself computes, in its own runtime."""
-        settings, runtime, store = (
-            self.run.settings,
-            file.open(provider="cpu"),
-            self.stores["validation"],
-        )
-        plain = [
-            (run_tile(runtime, tile), label)
-            for index, label in enumerate(self.truth)
-            for tile in settings.preprocessing.tiles(store[index])
+    def _scores(self, runtime: Runtime, side: str) -> list[list[Scores]]:
+        images = self.images[side]
+        return [
+            [run_tile(runtime, images.preprocessing, tile) for tile in images.tiles(index)]
+            for index in range(len(images))
         ]
-        varied = [(run_tile(runtime, view), label) for view, label in self._varied()]
-        thresholds = fit_thresholds(
-            [scores for scores, _ in plain],
-            [scores for scores, _ in varied],
-            [label for _, label in plain + varied],
-            [settings.classes.index(name) for name in settings.benign],
-        )
+
+    def _manifest(self, thresholds: Thresholds, precision: str, macs: int) -> Manifest:
+        settings = self.run.settings
         return Manifest(
             architecture=settings.architecture,
             precision=precision,
@@ -122,43 +135,67 @@ class _Conversion:
             preprocessing=settings.preprocessing,
             thresholds=thresholds,
             parameters=architectures.count_parameters(self.network),
-            macs=count(runtime)[1],
+            macs=macs,
             kept_apart=settings.kept_apart,
             recipe=asdict(settings.recipe)
             | {"seed": settings.seed, "fine_tuned": bool(settings.init)},
             scale_note=settings.scale_note,
             credit=settings.credit,
+            variant=settings.variant,
+            extra=settings.preprocessing.extra,
+            trained_on=self.trained_on,
         )
 
-    def measure(self, classifier: Classifier, side: str) -> tuple[dict[str, Any], Any]:
-        """The file's figures on one side of the split, and its top class for each image."""
-        store, truth = self.stores[side], [sample.label for sample in self.held[side].samples]
-        answers = [classifier.answer(store[index]) for index in range(len(store))]
-        summary = summarise(truth, answers, classifier.manifest)
-        top = np.argmax([list((answer.probabilities or {}).values()) for answer in answers], axis=1)
-        return {key: summary[key] for key in MEASURED}, top
+    def _try(self, runtime: Runtime, precision: str) -> tuple[Manifest, list[list[Scores]], Any]:
+        """Thresholds from what a file itself computes, its validation scores, and each trial's top class."""
+        settings, plain = self.run.settings, self._scores(runtime, "validation")
+        varied = [run_tile(runtime, settings.preprocessing, view) for view, _ in self.varied]
+        labels = [label for tiles, label in zip(plain, self.truth, strict=True) for _ in tiles]
+        thresholds = fit_thresholds(
+            [scores for tiles in plain for scores in tiles],
+            varied,
+            labels + [label for _, label in self.varied],
+            [settings.classes.index(name) for name in settings.benign],
+        )
+        manifest = self._manifest(thresholds, precision, count(runtime)[1])
+        trials = plain + [[scores] for scores in varied[: len(self.further)]]
+        return manifest, plain, np.array([decide(tiles, manifest).top for tiles in trials])
 
-    def write(self, kind: str, ending: str) -> Converted | str:
+    def _figures(self, side: str, scores: list[list[Scores]], manifest: Manifest) -> dict[str, Any]:
+        truth = [sample.label for sample in self.held[side].samples]
+        summary = summarise(truth, [prediction(tiles, manifest) for tiles in scores], manifest)
+        return {key: summary[key] for key in MEASURED}
+
+    def write(self, kind: str, ending: str, progress: Progress) -> Converted | str:
         """The file's figures or, if it is not good enough to write, why not."""
-        path, writer, precision = (
-            self.run.folder / f"model.{kind}.{ending}",
-            WRITERS[ending],
-            KINDS[kind][0],
+        path, writer = self.run.folder / f"model.{kind}.{ending}", WRITERS[ending]
+        settings, precision, images = self.run.settings, KINDS[kind][0], len(self.truth)
+        truth = np.array(self.truth + [label for _, label in self.further])
+        float_right = self.float_top == truth
+        # Comparisons, ranks and logarithms have no int8 form, and a descriptor has no one scale.
+        float_head = (
+            settings.design.head in FITTED_HEADS
+            or bool(settings.members)
+            or any(feed.descriptor for feed in settings.preprocessing.feeds)
         )
-        with quiet():
-            bare = writer.export(self.graph, precision, self.calibration)
-        manifest = self.manifest(ModelFile(str(path), bare), precision)
-        classifier = Classifier(
-            ModelFile(str(path), writer.with_manifest(bare, manifest)), provider="cpu"
+        files = writer.exports(self.graph, precision, self.calibration, float_head=float_head)
+        for float_part, bare in quietly(files):
+            if float_part:
+                progress.note(f"Keeping {float_part} in float.")
+            runtime = ModelFile(str(path), bare).open(provider="cpu")
+            manifest, plain, top = self._try(runtime, precision)
+            if not loses_accuracy(float_right, top == truth):
+                break
+        figures, float_accuracy = (
+            self._figures("validation", plain, manifest),
+            float_right[:images].mean(),
         )
-        figures, top = self.measure(classifier, "validation")
-        float_right = self.float_top == self.truth
-        if loses_accuracy(float_right, top == self.truth):
-            return f"{path.name} scores {figures['accuracy']:.1%} against {float_right.mean():.1%} in float"
+        if loses_accuracy(float_right[:images], top[:images] == self.truth):
+            return f"{path.name} scores {figures['accuracy']:.1%} against {float_accuracy:.1%} in float"
         measured = {"validation": figures}
         if self.held["test"].samples:
-            measured["test"] = self.measure(classifier, "test")[0]
-        manifest = replace(manifest, measured=measured)
+            measured["test"] = self._figures("test", self._scores(runtime, "test"), manifest)
+        manifest = replace(manifest, measured=measured, float_part=float_part)
         if kind == "mobile":
             content = mobile.package(bare, manifest)
             write_examples(self.run.folder / runs.EXAMPLES, content, manifest, self.scorer)
@@ -169,25 +206,35 @@ class _Conversion:
             path,
             len(content),
             figures["accuracy"],
-            float(float_right.mean()),
-            float((top == self.float_top).mean()),
+            float(float_accuracy),
+            float((top == self.float_top)[:images].mean()),
             figures["coverage"],
+            float_part,
             [] if precision.startswith("fp") else writer.float_ops(bare),
         )
 
 
 def convert(
-    run: Run, dataset: Dataset, kinds: Sequence[str] = ("int8",), progress: Progress = SILENT
+    run: Run,
+    dataset: Dataset,
+    kinds: Sequence[str] = ("int8",),
+    progress: Progress = SILENT,
+    endings: Sequence[str] = tuple(WRITERS),
 ) -> Iterator[Converted]:
     """Write and yield each file of the given `KINDS`. Those that fail are named at the end."""
-    failures = []
-    with ExitStack() as stack:
+    failures, feeds = [], run.settings.preprocessing.feeds
+    if "mobile" in kinds and feeds != PLAIN:
+        raise EdgeCancerError(
+            f"{run.folder} needs steps outside its graph ({some(feed.name for feed in feeds)}), which a "
+            "phone would not have. For --target mobile, train one that takes a plain image."
+        )
+    with ExitStack() as files:
         progress.note("Fitting the familiarity score on training images.")
-        conversion = _Conversion(run, dataset, stack)
+        conversion = _Conversion(run, dataset, files)
         for kind in kinds:
-            for ending in KINDS[kind][1]:
+            for ending in (one for one in KINDS[kind][1] if one in endings):
                 progress.note(f"Converting and checking model.{kind}.{ending}.")
-                result = conversion.write(kind, ending)
+                result = conversion.write(kind, ending, progress)
                 if isinstance(result, str):
                     failures.append(result)
                 else:

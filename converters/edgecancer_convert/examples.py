@@ -29,7 +29,7 @@ def _class_images(scorer: Any, manifest: Manifest) -> list[Pixels]:
     def slope(image: Any, target: Any) -> Any:
         with tf.GradientTape() as tape:
             tape.watch(image)
-            logits, distances, faults, _ = scorer(image)
+            logits, distances, faults, *_ = scorer(image)
             doubt = -tf.nn.log_softmax(logits) + distances / limits.distance
             loss = tf.reduce_sum(doubt * target) + tf.reduce_sum(tf.nn.softplus(faults + 4))
         return tape.gradient(loss, image)

@@ -5,38 +5,38 @@ Mahalanobis distance per dimension, with one covariance for all classes. The fau
 logistic regression of spoiled against good images.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import keras
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
+from edgecancer.architectures import marked, model
 from edgecancer.images import Pixels
 from edgecancer.manifest import FAULTS
 from edgecancer.training.augment import Views
-from edgecancer.training.train import inference
+from edgecancer.training.examples import batched, inference, stack
 from edgecancer_convert.faults import spoil
 
 # A direction is not trusted to be steadier than this many int8 steps, or rounding would fill it.
 NOISE_STEPS = 1.5
+# A backbone has too many features to estimate a covariance of, so its main directions stand in.
+MOST_FEATURES = 512
+MAIN_DIRECTIONS = 128
 
 
 @dataclass(frozen=True)
 class Familiarity:
     stage_scales: list[float]  # bring each stage's means to 0..1, so that one int8 scale suits all
-    whitening: NDArray[np.float32]  # (features, features)
-    offset: NDArray[np.float32]  # (features,), centres the whitened features
-    centres: NDArray[np.float32]  # (classes, features), whitened
+    whitening: NDArray[np.float32]  # (features, directions)
+    offset: NDArray[np.float32]  # (directions,), centres the whitened features
+    centres: NDArray[np.float32]  # (classes, directions), whitened
     fault_weights: NDArray[np.float32]  # (features, faults)
     fault_bias: NDArray[np.float32]
-
-
-def stages(network: Any) -> list[Any]:
-    return [layer.output for layer in network.layers if layer.name.startswith("stage_")]
 
 
 def balanced(labels: list[int], count: int, rng: np.random.Generator) -> NDArray[np.intp]:
@@ -51,14 +51,11 @@ def fit_familiarity(
 ) -> Familiarity:
     """Fit on `count` random views of the training images, and half as many spoiled ones."""
     pool = keras.layers.GlobalAveragePooling2D(name="stage_means")
-    infer = inference(keras.Model(network.input, [pool(stage) for stage in stages(network)]))
-    rng = np.random.default_rng(seed)
+    infer = inference(model(network.inputs, [pool(stage) for stage in marked(network, "stage")]))
+    rng, inputs = np.random.default_rng(seed), views.store.preprocessing.inputs
 
     def features(images: Iterable[Pixels]) -> list[NDArray[np.float32]]:
-        remaining: Iterator[Pixels] = iter(images)
-        batches = [
-            infer(np.stack(batch)) for batch in iter(lambda: list(islice(remaining, 32)), [])
-        ]
+        batches = [infer(stack(map(inputs, batch))) for batch in batched(images)]
         return [np.concatenate(stage) for stage in zip(*batches, strict=True)]
 
     chosen = balanced(labels, count, rng)
@@ -72,13 +69,18 @@ def fit_familiarity(
     )
     truth = np.asarray(labels)[chosen]
     means = np.stack([normal[truth == k].mean(axis=0) for k in range(truth.max() + 1)])
-    variances, axes = np.linalg.eigh(np.cov((normal - means[truth]).T))
-    whitening = axes / np.sqrt(variances + (NOISE_STEPS / 255) ** 2)
-    offset = -normal.mean(axis=0) @ whitening
     # Clipped as the int8 graph will clip them.
-    inputs = np.vstack([normal, np.clip(spoiled, -1, 1)]) @ whitening + offset
+    both = np.vstack([normal, np.clip(spoiled, -1, 1)])
+    if normal.shape[1] > MOST_FEATURES:
+        kept = min(MAIN_DIRECTIONS, len(normal) // 4)
+        basis = PCA(kept, random_state=seed).fit(both).components_.T
+    else:
+        basis = np.eye(normal.shape[1])
+    variances, axes = np.linalg.eigh(np.cov(((normal - means[truth]) @ basis).T))
+    whitening = basis @ axes / np.sqrt(variances + (NOISE_STEPS / 255) ** 2)
+    offset = -normal.mean(axis=0) @ whitening
     regression = LogisticRegression(C=0.1, max_iter=1000)
-    regression.fit(inputs, np.concatenate([np.zeros(len(normal)), kinds + 1]))
+    regression.fit(both @ whitening + offset, np.concatenate([np.zeros(len(normal)), kinds + 1]))
     weights = (regression.coef_[1:] - regression.coef_[0]).T
     bias = regression.intercept_[1:] - regression.intercept_[0] + offset @ weights
     arrays = (whitening, offset, means @ whitening + offset, whitening @ weights, bias)

@@ -53,7 +53,7 @@ def _rule(manifest: Manifest) -> bytes:
         tf.TensorSpec((1, n), name=name) for name, n in zip(Scores._fields, sizes, strict=True)
     ]
     with quiet():
-        return to_tflite.export(freeze(answer, inputs), "fp32", outputs=[OUTPUT])
+        return next(to_tflite.exports(freeze(answer, inputs), "fp32", outputs=[OUTPUT]))[1]
 
 
 def _conversion(model: Any, code: int, source: int, target: int) -> Any:
@@ -68,10 +68,14 @@ def package(int8: bytes, manifest: Manifest) -> bytes:
     for tensor in tail.tensors:
         tensor.buffer += len(model.buffers)
         tensor.name = tensor.name if tensor.name == OUTPUT.encode() else b"rule_" + tensor.name
+    scores, unused = graph.outputs[: len(tail.inputs)], set(graph.outputs[len(tail.inputs) :])
+    # A file with a part in float has float inputs and outputs, which the rule reads as they are.
+    floats = graph.tensors[graph.inputs[0]].type == schema.TensorType.FLOAT32
+    places = {-1: -1} | (dict(zip(tail.inputs, scores, strict=True)) if floats else {})
     for op in tail.operators:
         op.opcodeIndex += len(model.operatorCodes)
         op.inputs, op.outputs = (
-            [at + first if at >= 0 else at for at in side] for side in (op.inputs, op.outputs)
+            [places.get(at, at + first) for at in side] for side in (op.inputs, op.outputs)
         )
     model.buffers += rule.buffers
     model.operatorCodes += rule.operatorCodes
@@ -82,20 +86,21 @@ def package(int8: bytes, manifest: Manifest) -> bytes:
         schema.TensorT(signed.shape, schema.TensorType.UINT8, 0, signed.name, whole),
     ]
     signed.name, pixels = "signed", len(graph.tensors) - 1
-    codes, class_map = schema.BuiltinOperator, graph.outputs[-1]
+    codes = schema.BuiltinOperator
     graph.operators = [
-        _conversion(model, codes.QUANTIZE, pixels, graph.inputs[0]),
-        *(op for op in graph.operators if class_map not in op.outputs),
+        _conversion(model, codes.DEQUANTIZE if floats else codes.QUANTIZE, pixels, graph.inputs[0]),
+        *(op for op in graph.operators if unused.isdisjoint(op.outputs)),
         *(
             _conversion(model, codes.DEQUANTIZE, source, target + first)
-            for source, target in zip(graph.outputs[:-1], tail.inputs, strict=True)
+            for source, target in zip(scores, tail.inputs, strict=True)
+            if not floats
         ),
         *tail.operators,
     ]
     graph.inputs, graph.outputs = [pixels], [tail.outputs[0] + first]
     to_tflite.add_metadata(model, "TFLITE_METADATA", classifier_metadata(manifest))
     to_tflite.add_metadata(
-        model, METADATA_KEY, replace(manifest, precision="mobile").to_json().encode()
+        model, METADATA_KEY, replace(manifest, precision="mobile", trained_on="").to_json().encode()
     )
     # The standard keeps the labels in a zip archive at the end of the file.
     stream = io.BytesIO(to_tflite.pack(model))

@@ -1,7 +1,7 @@
 """Writing ONNX files."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,10 @@ import tf2onnx
 from onnxruntime import quantization
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
-from edgecancer.images import Pixels
 from edgecancer.manifest import METADATA_KEY, Manifest
-from edgecancer_convert.graph import FAULT_RANGE, INPUT, OUTPUTS
+from edgecancer.preprocessing import Inputs
+from edgecancer_convert.float_parts import Op, float_parts
+from edgecancer_convert.graph import FAULT_RANGE, OUTPUTS, input_names
 
 # The first with a scale for each channel, and one that every JetPack's TensorRT reads.
 OPSET = 13
@@ -58,39 +59,63 @@ NO_ARITHMETIC = {
 
 
 class _Reader(quantization.CalibrationDataReader):
-    def __init__(self, views: Sequence[Pixels]) -> None:
-        self._feeds = ({INPUT: view[None].astype(np.float32)} for view in views)
+    def __init__(self, names: Sequence[str], calibration: Sequence[Inputs]) -> None:
+        self._feeds = (
+            {name: part[None].astype(np.float32) for name, part in zip(names, inputs, strict=True)}
+            for inputs in calibration
+        )
 
     def get_next(self) -> dict[str, Any] | None:
         return next(self._feeds, None)
 
 
-def export(
-    graph: Any, precision: str, calibration: Sequence[Pixels] = (), outputs: Sequence[str] = OUTPUTS
-) -> bytes:
+def _ops(model: Any) -> list[Op]:
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    dims = {one.name: one.type.tensor_type.shape.dim for one in (*graph.value_info, *graph.output)}
+    # The third length is a side whether the channels come first or last.
+    sides = {name: dim[2].dim_value for name, dim in dims.items() if len(dim) == 4}
+    return [Op(n.name, n.input, n.output, sides.get(n.output[0], 0)) for n in graph.node]
+
+
+def exports(
+    graph: Any,
+    precision: str,
+    calibration: Sequence[Inputs] = (),
+    outputs: Sequence[str] = OUTPUTS,
+    float_head: bool = False,
+) -> Iterator[tuple[str | None, bytes]]:
+    """The file, and the part of it that is kept in float. For int8, then others with larger parts."""
     sources, results = ([tensor.name for tensor in side] for side in (graph.inputs, graph.outputs))
+    names = input_names(graph)
     model, _ = tf2onnx.convert.from_graph_def(
         graph.graph.as_graph_def(),
         name="edgecancer",
         input_names=sources,
         output_names=results,
         opset=OPSET,
-        tensors_to_rename=dict(zip(sources + results, (INPUT, *outputs), strict=True)),
+        tensors_to_rename=dict(zip(sources + results, (*names, *outputs), strict=False)),
     )
-    if precision == "fp16":
-        model = convert_float_to_float16(model, keep_io_types=True)
-    elif precision != "fp32":
+    if precision.startswith("fp"):
+        half = precision == "fp16"
+        model = convert_float_to_float16(model, keep_io_types=True) if half else model
+        yield None, model.SerializeToString()
+        return
+
+    def quantised(floats: list[str]) -> bytes:
+        settings = dict(QUANTISATION[precision], nodes_to_exclude=floats, per_channel=True)
+        if precision == "int8" and "faults" in outputs and not floats:
+            reach = {"rmin": np.float32(-FAULT_RANGE), "rmax": np.float32(FAULT_RANGE)}
+            settings["extra_options"] = {"TensorQuantOverrides": {"faults": [reach]}}
         with tempfile.TemporaryDirectory() as folder:
-            plain, quantised = Path(folder, "plain.onnx"), Path(folder, "quantised.onnx")
+            plain, result = Path(folder, "plain.onnx"), Path(folder, "quantised.onnx")
             onnx.save(model, plain)
-            settings = dict(QUANTISATION[precision])
-            if precision == "int8" and "faults" in outputs:
-                reach = {"rmin": np.float32(-FAULT_RANGE), "rmax": np.float32(FAULT_RANGE)}
-                settings["extra_options"] = {"TensorQuantOverrides": {"faults": [reach]}}
-            reader = _Reader(calibration)
-            quantization.quantize_static(plain, quantised, reader, per_channel=True, **settings)
-            model = onnx.load(quantised)
-    return bytes(model.SerializeToString())
+            quantization.quantize_static(plain, result, _Reader(names, calibration), **settings)
+            return result.read_bytes()
+
+    if not float_head:
+        yield None, quantised([])
+    for part, floats in float_parts(_ops(model), graph.inputs[0].shape[1]):
+        yield part, quantised(floats)
 
 
 def with_manifest(content: bytes, manifest: Manifest) -> bytes:

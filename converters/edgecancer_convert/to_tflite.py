@@ -1,16 +1,18 @@
 """Writing TFLite files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import flatbuffers
 import numpy as np
 import tensorflow as tf
 from tensorflow.lite.python import schema_py_generated as schema
+from tensorflow.lite.python.convert import mlir_quantize
 
-from edgecancer.images import Pixels
 from edgecancer.manifest import METADATA_KEY, Manifest
+from edgecancer.preprocessing import Inputs
 from edgecancer.runtimes.litert import WEIGHTED_OPS
+from edgecancer_convert.float_parts import Op, float_parts
 from edgecancer_convert.graph import FAULT_RANGE, OUTPUTS
 
 # XNNPACK takes less than 256.
@@ -28,36 +30,65 @@ def pack(model: Any) -> bytes:
     return bytes(builder.Output())
 
 
-def export(
-    graph: Any, precision: str, calibration: Sequence[Pixels] = (), outputs: Sequence[str] = OUTPUTS
-) -> bytes:
+def _converter(graph: Any, precision: str) -> Any:
     converter = tf.lite.TFLiteConverter.from_concrete_functions([graph])
     if precision != "fp32":
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if precision == "fp16":
         converter.target_spec.supported_types = [tf.float16]
-    if precision == "int8":
-        converter.representative_dataset = lambda: (
-            [v[None].astype(np.float32)] for v in calibration
-        )
-        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+    return converter
+
+
+def exports(
+    graph: Any,
+    precision: str,
+    calibration: Sequence[Inputs] = (),
+    outputs: Sequence[str] = OUTPUTS,
+    float_head: bool = False,
+) -> Iterator[tuple[str | None, bytes]]:
+    """The file, and the part of it that is kept in float. For int8, then others with larger parts."""
+    converter = _converter(graph, precision)
+    if precision != "int8":
+        yield None, _finished(converter.convert(), outputs)
+        return
+    converter.representative_dataset = lambda: (
+        [part[None].astype(np.float32) for part in inputs] for inputs in calibration
+    )
+    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+    # As TensorFlow's own quantisation debugger does: calibrating once serves every attempt.
+    converter._experimental_calibrate_only = True
+    calibrated = converter.convert()
+    if not float_head:
         # Not uint8: that adds a conversion outside the delegate, which costs a tenth of the model.
-        converter.inference_input_type = converter.inference_output_type = tf.int8
-    model = unpack(converter.convert())
-    subgraph = model.subgraphs[0]
+        whole = mlir_quantize(calibrated, tf.int8, tf.int8, fully_quantize=True)
+        yield None, _finished(whole, outputs)
+    subgraph = unpack(calibrated).subgraphs[0]
+    ops = []
+    for op in subgraph.operators:
+        result = subgraph.tensors[op.outputs[0]]
+        side = result.shape[1] if len(result.shape) == 4 else 0
+        ops.append(Op(result.name.decode(), op.inputs, op.outputs, side))
+    for part, floats in float_parts(ops, graph.inputs[0].shape[1]):
+        yield part, _finished(mlir_quantize(calibrated, denylisted_nodes=floats), outputs)
+
+
+def _finished(content: bytes, outputs: Sequence[str]) -> bytes:
+    model = unpack(content)
+    subgraph, int8 = model.subgraphs[0], schema.TensorType.INT8
     for index, tensor in enumerate(subgraph.tensors):
-        # The converter's names, lists of every op folded in, are a fifth of a small file.
         if index not in subgraph.inputs:
+            # The converter's names, lists of every op folded in, are a fifth of a small file.
             tensor.name = f"t{index}"
-    for index, name in zip(subgraph.outputs, outputs, strict=True):
-        subgraph.tensors[index].name = name
-        if (name, precision) == ("faults", "int8"):
-            levels = subgraph.tensors[index].quantization
+        elif tensor.type == int8:
+            levels = tensor.quantization
+            assert (levels.scale[0], levels.zeroPoint[0]) == (1, -128), "must span 0 to 255"
+    for index, name in zip(subgraph.outputs, outputs, strict=False):
+        tensor = subgraph.tensors[index]
+        tensor.name = name
+        if (name, tensor.type) == ("faults", int8):
+            levels = tensor.quantization
             levels.scale, levels.zeroPoint = np.array([FAULT_RANGE / 128], np.float32), [0]
-    if precision == "int8":
-        pixels = subgraph.tensors[subgraph.inputs[0]].quantization
-        assert (pixels.scale[0], pixels.zeroPoint[0]) == (1, -128), "calibration must span 0 to 255"
-        _widen_dead_outputs(model)
+    _widen_dead_outputs(model)
     return pack(model)
 
 
@@ -80,7 +111,10 @@ def _widen_dead_outputs(model: Any) -> None:
             bias = subgraph.tensors[op.inputs[2]]
             buffer = model.buffers[bias.buffer]
             real = np.frombuffer(buffer.data, "<i4") * bias.quantization.scale
-            buffer.data, bias.quantization.scale = np.rint(real / step).astype("<i4").view(np.uint8), step
+            buffer.data, bias.quantization.scale = (
+                np.rint(real / step).astype("<i4").view(np.uint8),
+                step,
+            )
         if step.max() > MAX_RESCALING * result.quantization.scale[0]:
             result.quantization.scale = step.max(keepdims=True)
             widened.add(op.outputs[0])

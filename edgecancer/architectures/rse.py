@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import keras
 from keras import layers
 
+from edgecancer.architectures import Parts
 from edgecancer.architectures.layers import ConvNorm, Residual1D, Stem
+from edgecancer.architectures.marks import head, mean, stage
 
 Branch = Callable[[Any, int, int], Any]
 WIDTHS = (32, 64, 128, 256)
@@ -56,24 +57,14 @@ def block(x: Any, branch: Branch, width: int, stride: int = 1) -> Any:
     return layers.ReLU()(shortcut + branch(x, width, stride))
 
 
-def stage(x: Any, index: int) -> Any:
-    return layers.Identity(name=f"stage_{index}")(x)
-
-
-def classifier(image: Any, features: Any, classes: int) -> Any:
-    pooled = layers.GlobalAveragePooling2D()(features)
-    return keras.Model(image, layers.Dense(classes, name="head")(pooled))
-
-
-def squeezenext_body(branch: Branch, blocks: tuple[int, ...], input_px: int, classes: int) -> Any:
-    image = keras.Input((input_px, input_px, 3))
-    x = stage(layers.MaxPooling2D(3, 2)(Stem(64, (7, 7), 2)(image)), 0)
+def squeezenext_body(branch: Branch, blocks: tuple[int, ...], parts: Parts) -> Any:
+    x = stage(layers.MaxPooling2D(3, 2)(Stem(64, (7, 7), 2)(parts.image)), 0)
     for index, (width, count) in enumerate(zip(WIDTHS, blocks, strict=True)):
         for position in range(count):
             x = block(x, branch, width, 2 if index and not position else 1)
         if index < len(WIDTHS) - 1:
             x = stage(x, index + 1)
-    return classifier(image, stage(ConvNorm(192)(x), len(WIDTHS)), classes)
+    return head(mean(stage(ConvNorm(192)(x), len(WIDTHS))), parts.classes)
 
 
 rse = partial(squeezenext_body, rse_branch, BLOCKS_23)
@@ -84,14 +75,13 @@ reduced_cnn = partial(squeezenext_body, reduced_cnn_branch, BLOCKS_23)
 squeezenext = partial(squeezenext_body, squeezenext_branch, BLOCKS_23)
 
 
-def rse_edge(input_px: int, classes: int) -> Any:
+def rse_edge(parts: Parts) -> Any:
     """An 8 x 8 patch stem, then stages that each begin with a 2 x 2 convolution of stride 2."""
-    image = keras.Input((input_px, input_px, 3))
-    x = stage(Stem(32, (8, 8), 8)(image), 0)
+    x = stage(Stem(32, (8, 8), 8)(parts.image), 0)
     for index, (width, count) in enumerate(((64, 1), (96, 2)), 1):
         x = ConvNorm(width, (2, 2), 2)(x)
         for position in range(count):
             # Tissue has no up or across, so every second block runs down the columns.
             x = block(x, partial(rse_branch, size=(5, 1) if position % 2 else (1, 5)), width)
         x = stage(x, index)
-    return classifier(image, x, classes)
+    return head(mean(x), parts.classes)

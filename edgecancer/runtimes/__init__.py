@@ -9,24 +9,23 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from edgecancer.errors import EdgeCancerError, UsageError
-from edgecancer.images import Pixels
 from edgecancer.manifest import BUNDLED_MODEL, Manifest, damaged, find_manifest
 
 
 class Runtime(Protocol):
-    """A loaded model with one image input. Not to be shared between threads."""
+    """A loaded model. Not to be shared between threads."""
 
     backend: str
     version: str
-    input_px: tuple[int, int]
+    inputs: dict[str, list[Any]]  # each one's shape
     outputs: tuple[str, ...]
 
     @property
     def provider(self) -> str:
         """What really runs the graph."""
 
-    def set_input(self, tile: Pixels) -> None:
-        """Take (height, width, 3) uint8 RGB, in whatever type and layout the graph has."""
+    def set_input(self, values: NDArray[Any], name: str | None = None) -> None:
+        """Give the named or the only input a vector, or (height, width, 3) uint8 RGB."""
 
     def invoke(self) -> None: ...
 
@@ -98,17 +97,16 @@ class ModelFile:
         return OnnxRuntime(self, threads, provider)
 
 
-def image_layout(name: str, shapes: list[list[Any]]) -> tuple[tuple[int, int], bool]:
-    """The (height, width) of a graph's one image input, and whether its channels come first."""
-    shape = shapes[0] if len(shapes) == 1 else []
-    first = len(shape) == 4 and shape[3] != 3
-    size = shape[2:] if first else shape[1:3]
-    if (
-        len(shape) != 4
-        or shape[1 if first else 3] != 3
-        or not all(isinstance(n, int) for n in size)
-    ):
-        raise EdgeCancerError(
-            f"{name} does not take one RGB image of a fixed size: it takes {shapes}."
-        )
-    return (size[0], size[1]), first
+def channels_first(shape: list[Any]) -> bool:
+    return len(shape) == 4 and shape[3] != 3
+
+
+def image_px(runtime: Runtime, name: str) -> tuple[int, int]:
+    """The (height, width) of a stock classifier's one image input."""
+    shapes = list(runtime.inputs.values())
+    if len(shapes) == 1 and len(shapes[0]) == 4:
+        _, *rest = shapes[0]
+        height, width, channels = (*rest[1:], rest[0]) if channels_first(shapes[0]) else rest
+        if channels == 3 and isinstance(height, int) and isinstance(width, int):
+            return height, width
+    raise EdgeCancerError(f"{name} does not take one RGB image of a fixed size: it takes {shapes}.")

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecancer.errors import EdgeCancerError
-from edgecancer.images import Pixels
 from edgecancer.manifest import damaged
 from edgecancer.quiet import quiet
-from edgecancer.runtimes import ModelFile, Weighted, image_layout
+from edgecancer.runtimes import ModelFile, Weighted, channels_first
 
 PACKAGES = {"ai_edge_litert": "litert", "tflite_runtime": "tflite-runtime"}
 WEIGHTED_OPS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
@@ -44,11 +43,16 @@ class LiteRT:
                 f"{self.backend} {self.version} cannot run {file.name}: {cause}"
             ) from None
         inputs = self._interpreter.get_input_details()
-        self.input_px, self._channels_first = image_layout(
-            file.name, [detail["shape"].tolist() for detail in inputs]
-        )
-        self._input = self._interpreter.tensor(inputs[0]["index"])
-        self._signed = inputs[0]["dtype"] == np.int8
+        self.inputs = {detail["name"]: detail["shape"].tolist() for detail in inputs}
+        self._inputs = {
+            detail["name"]: (
+                self._interpreter.tensor(detail["index"]),
+                detail["dtype"] == np.int8,
+                channels_first(detail["shape"]),
+            )
+            for detail in inputs
+        }
+        self._inputs[None] = self._inputs[inputs[0]["name"]]
         self._outputs = {
             detail["name"]: (
                 self._interpreter.tensor(detail["index"]),
@@ -68,14 +72,15 @@ class LiteRT:
         # The only view of the graph that both packages have.
         return list(self._interpreter._get_ops_details())
 
-    def set_input(self, tile: Pixels) -> None:
-        if self._channels_first:
-            tile = tile.transpose(2, 0, 1)
-        if self._signed:
+    def set_input(self, values: NDArray[Any], name: str | None = None) -> None:
+        tensor, signed, transposed = self._inputs[name]
+        if transposed:
+            values = values.transpose(2, 0, 1)
+        if signed:
             # Flipping the top bit is pixel - 128, written straight into the runtime's buffer.
-            np.bitwise_xor(tile, SIGN_BIT, out=self._input()[0].view(np.uint8))
+            np.bitwise_xor(values, SIGN_BIT, out=tensor()[0].view(np.uint8))
         else:
-            self._input()[0] = tile
+            tensor()[0] = values
 
     def values(self, name: str) -> list[float]:
         tensor, scale, zero = self._outputs[name]

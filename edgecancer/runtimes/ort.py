@@ -4,7 +4,6 @@ import ctypes
 import ctypes.util
 import hashlib
 import math
-import os
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecancer.errors import EdgeCancerError, require_extra, unknown
-from edgecancer.images import Pixels
+from edgecancer.files import cache_folder
 from edgecancer.manifest import damaged
-from edgecancer.runtimes import ModelFile, Weighted, image_layout
+from edgecancer.runtimes import ModelFile, Weighted, channels_first
 
 # Fastest first.
 PROVIDERS = {
@@ -46,9 +45,8 @@ def engine_cache(file: ModelFile, runtime_version: str) -> Path:
 
     board = identify()
     setting = (runtime_version, tensorrt_version(), board.board, board.jetson_linux)
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     name = f"{file.digest()}-{hashlib.sha256(repr(setting).encode()).hexdigest()[:12]}"
-    return home / "edgecancer" / "tensorrt" / name
+    return cache_folder() / "tensorrt" / name
 
 
 def provider_options(name: str, file: ModelFile, runtime_version: str) -> dict[str, Any]:
@@ -134,17 +132,20 @@ class OnnxRuntime:
                 f"The {provider} provider did not load, so {file.name} would have run on "
                 f"{self.provider}. See: edgecancer doctor"
             )
-        inputs = session.get_inputs()
-        self.input_px, first = image_layout(file.name, [one.shape for one in inputs])
-        shape = (1, 3, *self.input_px) if first else (1, *self.input_px, 3)
-        buffer = np.zeros(shape, INPUT_TYPES.get(inputs[0].type, np.float32))
-        self._pixels = buffer[0].transpose(1, 2, 0) if first else buffer[0]
-        self._session, self._feed = session, {inputs[0].name: buffer}
+        self.inputs = {one.name: one.shape for one in session.get_inputs()}
+        self._session, self._feed = session, {}
+        self._inputs: dict[str | None, NDArray[Any]] = {}
+        for one in session.get_inputs():
+            shape = [length if isinstance(length, int) else 1 for length in one.shape] or [1]
+            self._feed[one.name] = buffer = np.zeros(shape, INPUT_TYPES.get(one.type, np.float32))
+            view = buffer[0].transpose(1, 2, 0) if channels_first(shape) else buffer[0]
+            self._inputs[one.name] = view
+            self._inputs.setdefault(None, view)
         self.outputs = tuple(one.name for one in session.get_outputs())
         self._results: list[NDArray[Any]] = []
 
-    def set_input(self, tile: Pixels) -> None:
-        self._pixels[...] = tile
+    def set_input(self, values: NDArray[Any], name: str | None = None) -> None:
+        self._inputs[name][...] = values
 
     def invoke(self) -> None:
         self._results = self._session.run(self.outputs, self._feed)

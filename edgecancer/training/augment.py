@@ -9,13 +9,13 @@ import numpy as np
 import simplejpeg
 from numpy.random import Generator
 
+from edgecancer.features.macenko import DENSITY
 from edgecancer.images import Pixels
 from edgecancer.training.store import PixelStore
 
 # Optical densities of haematoxylin and eosin (Ruifrok and Johnston 2001), and their normal.
 STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.94]])
 UNMIX = np.linalg.inv(STAINS)
-DENSITY = -np.log(np.maximum(np.arange(256, dtype=np.float32), 1) / 255)
 LUMA = np.array([[0.299, 0.587, 0.114]] * 3)
 # How often each change of colour is made, and how often a view is resampled or refocused.
 # Most views keep their own scale and sharpness: both are evidence, and accuracy falls without them.
@@ -34,7 +34,7 @@ class Views:
     def draw(self, index: int, rng: Generator) -> Pixels:
         pixels, side, grey = self.store[index], self.store.preprocessing.input_px, self.store.grey
         if self.augmentation == "crop":
-            return _crop(pixels, side, rng)[:: rng.choice((1, -1)), :: rng.choice((1, -1))]
+            return _turn(np.ascontiguousarray(_crop(pixels, side, rng)), grey, rng)
         if rng.random() < RESAMPLED:
             pixels = _place(pixels, side, grey, rng)
         else:

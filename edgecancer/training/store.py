@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from edgecancer.data import read_all
-from edgecancer.images import Pixels, Preprocessing
+from edgecancer.images import Pixels
+from edgecancer.preprocessing import Preprocessing
 
 
 class PixelStore:

@@ -1,148 +1,149 @@
 """Training a planned run to its end, from wherever it stopped."""
 
 import time
-from contextlib import closing
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
-from edgecancer import architectures, runs
+from edgecancer import runs
 from edgecancer.data import Dataset
 from edgecancer.errors import some
 from edgecancer.files import atomic, write_bytes, write_json
-from edgecancer.metrics import Floats, score, softmax
-from edgecancer.planning import parent_run
+from edgecancer.metrics import score
 from edgecancer.progress import SILENT, Progress
-from edgecancer.registry import find_architecture
-from edgecancer.runs import Run, Settings
-from edgecancer.tables import csv_line
+from edgecancer.registry import FITTED_HEADS
+from edgecancer.reports import training_report
+from edgecancer.runs import HISTORY_COLUMNS, Run, Settings
+from edgecancer.splits import SPLITS
+from edgecancer.tables import write_csv
+from edgecancer.training import networks
 from edgecancer.training.augment import Views
-from edgecancer.training.loop import Trainer
+from edgecancer.training.examples import Examples, Images, Vectors, frozen_parts, inference, predict
+from edgecancer.training.loop import Trainer, balance
 from edgecancer.training.store import PixelStore
 
-HISTORY_COLUMNS = ("epoch", "loss", "validation_loss", "validation_accuracy", "seconds")
+History = list[list[float]]
 
 
 def label_indices(dataset: Dataset, settings: Settings) -> list[int]:
     return [settings.classes.index(sample.label) for sample in dataset.samples]
 
 
-def stored(run: Run, dataset: Dataset) -> closing[PixelStore]:
+@contextmanager
+def stored(run: Run, dataset: Dataset) -> Iterator[Images]:
     """The images as the run's model reads them, until the `with` block ends."""
     settings = run.settings
-    return closing(
-        PixelStore(dataset.paths, settings.preprocessing, settings.um_per_px, run.folder)
-    )
+    store = PixelStore(dataset.paths, settings.preprocessing, settings.um_per_px, run.folder)
+    with closing(store):
+        yield Images(Views(store, settings.recipe.augmentation))
 
 
-def inference(network: Any) -> Any:
-    """The network as a graph that takes any number of uint8 images."""
-    return tf.function(
-        lambda images: network(tf.cast(images, tf.float32)),
-        input_signature=[tf.TensorSpec(network.input_shape, tf.uint8)],
-        autograph=False,
-    )
-
-
-def predict(infer: Any, store: PixelStore) -> Floats:
-    """(images, classes) probabilities: for each image, the mean over its tiles."""
-    tiles = (
-        (index, tile)
-        for index in range(len(store))
-        for tile in store.preprocessing.tiles(store[index])
-    )
-    owners, logits = [], []
-    while batch := list(islice(tiles, 32)):
-        owners += [index for index, _ in batch]
-        logits.append(infer(np.stack([tile for _, tile in batch])))
-    sums = np.zeros((len(store), logits[0].shape[1]))
-    np.add.at(sums, owners, softmax(np.concatenate(logits)))
-    return np.asarray(sums / sums.sum(axis=1, keepdims=True))
-
-
-def _network(settings: Settings) -> Any:
-    keras.utils.set_random_seed(settings.seed)
-    network = architectures.build(find_architecture(settings.architecture), len(settings.classes))
-    if settings.init:
-        parent = parent_run(settings.init)
-        source = architectures.load(parent.folder / runs.NETWORK)
-        *body, kernel, bias = source.get_weights()
-        head = network.get_layer("head").get_weights()
-        for index, name in enumerate(settings.classes):
-            if name in parent.settings.classes:
-                known = parent.settings.classes.index(name)
-                head[0][:, index], head[1][index] = kernel[:, known], bias[known]
-        network.set_weights([*body, *head])
-    return network
-
-
-def _restore(run: Run, trainer: Trainer) -> list[list[float]]:
-    """Load the checkpoint, if there is one, and return the history up to it."""
-    if not (run.folder / runs.CHECKPOINT).exists():
-        if not run.settings.init:
-            trainer.measure_pixels()
-        return []
+def _restore(run: Run, trainer: Trainer) -> History:
     with np.load(run.folder / runs.CHECKPOINT, allow_pickle=False) as saved:
         for index, variable in enumerate(trainer.variables):
             variable.assign(saved[f"arr_{index}"])
         return list(saved["history"].tolist())
 
 
-def _checkpoint(run: Run, trainer: Trainer, history: list[list[float]]) -> None:
+def _checkpoint(run: Run, trainer: Trainer, history: History) -> None:
     with atomic(run.folder / runs.CHECKPOINT) as partial:
         np.savez(partial, *(variable.numpy() for variable in trainer.variables), history=history)
     rows = [(number, *(round(value, 5) for value in row)) for number, row in enumerate(history, 1)]
-    write_bytes(
-        run.folder / runs.HISTORY, "".join(map(csv_line, [HISTORY_COLUMNS, *rows])).encode()
-    )
+    write_csv(run.folder / runs.HISTORY, [HISTORY_COLUMNS, *rows])
+
+
+def stalled(losses: list[float], patience: int) -> bool:
+    """Whether the lowest validation loss is `patience` epochs old."""
+    return 0 < patience <= len(losses) - 1 - int(np.argmin([*losses, np.inf]))
+
+
+def _descend(
+    run: Run,
+    trainer: Trainer,
+    history: History,
+    validation: Examples,
+    truth: list[int],
+    progress: Progress,
+) -> None:
+    recipe, infer = run.settings.recipe, inference(trainer.network)
+    for epoch in range(len(history), recipe.epochs):
+        if stalled([row[1] for row in history], recipe.patience):
+            progress.note(f"Validation loss has not fallen for {recipe.patience} epochs. Stopping.")
+            break
+        start, title, losses = time.perf_counter(), f"Epoch {epoch + 1}/{recipe.epochs}", []
+        for loss in trainer.epoch(epoch):
+            losses.append(loss)
+            progress.step(title, len(losses), trainer.steps)
+        probabilities = predict(infer, validation)
+        surprise = -np.log(probabilities[range(len(truth)), truth] + 1e-12).mean()
+        accuracy = (probabilities.argmax(axis=1) == truth).mean()
+        loss, seconds = float(np.mean(losses)), time.perf_counter() - start
+        history.append([loss, float(surprise), float(accuracy), seconds])
+        _checkpoint(run, trainer, history)
+        progress.note(f"{title}  loss {loss:.3f}  validation {accuracy:.1%}  {seconds:.1f} s")
+    if history:
+        trainer.settle()
 
 
 def train(run: Run, progress: Progress = SILENT) -> dict[str, Any]:
     """Finish the run and return its metrics. The last epoch is the model: none is picked."""
     settings, dataset = run.settings, run.dataset()
-    training, validation, test = map(dataset.only, ("train", "validation", "test"))
-    epochs, truth = settings.recipe.epochs, label_indices(validation, settings)
-    gpus = tf.config.list_physical_devices("GPU")
+    labels = {side: label_indices(dataset.only(side), settings) for side in SPLITS}
     progress.note(
-        f"Training {settings.architecture} on the {'GPU' if gpus else 'CPU'} into {run.folder}: "
-        f"{len(training.samples)} training, {len(truth)} validation, {len(test.samples)} test "
-        f"images. Kept apart: {settings.kept_apart}. "
+        f"Training {settings.title} on the "
+        f"{'GPU' if tf.config.list_physical_devices('GPU') else 'CPU'} into {run.folder}: "
+        f"{', '.join(f'{len(labels[side])} {side}' for side in SPLITS)} images. "
+        f"Kept apart: {settings.kept_apart}. "
         f"Classes: {some(settings.classes, 12)}. Benign: {some(settings.benign) or 'none'}."
     )
-    with (
-        stored(run, training) as training_store,
-        stored(run, validation) as validation_store,
-        stored(run, test) as test_store,
-    ):
-        network = _network(settings)
-        labels, infer = label_indices(training, settings), inference(network)
-        views = Views(training_store, settings.recipe.augmentation)
-        trainer = Trainer(network, settings.recipe, views, labels, settings.seed)
-        history = _restore(run, trainer)
-        if history:
+    with ExitStack() as stack:
+        images = {side: stack.enter_context(stored(run, dataset.only(side))) for side in SPLITS}
+        network, examples = networks.starting_network(settings), dict[str, Examples](images)
+        if settings.design.frozen:
+            parts = frozen_parts(network, settings.preprocessing)
+            for side in SPLITS:
+                fewest = settings.recipe.min_epoch_images if side == "train" else 0
+                examples[side] = Vectors(images[side], parts, fewest, progress)
+        pool = balance(labels["train"], settings.recipe, settings.classes, settings.seed)
+        learner = networks.learning_part(network, settings)
+        trainer = Trainer(
+            learner, settings.recipe, examples["train"], labels["train"], pool, settings.seed
+        )
+        history: History = []
+        if (run.folder / runs.CHECKPOINT).exists():
+            history = _restore(run, trainer)
             progress.note(f"Resuming after epoch {len(history)}.")
-        for epoch in range(len(history), epochs):
-            start, title, losses = time.perf_counter(), f"Epoch {epoch + 1}/{epochs}", []
-            for loss in trainer.epoch(epoch):
-                losses.append(loss)
-                progress.step(title, len(losses), trainer.steps)
-            probabilities = predict(infer, validation_store)
-            surprise = -np.log(probabilities[range(len(truth)), truth] + 1e-12).mean()
-            accuracy = (probabilities.argmax(axis=1) == truth).mean()
-            loss, seconds = float(np.mean(losses)), time.perf_counter() - start
-            history.append([loss, float(surprise), float(accuracy), seconds])
-            _checkpoint(run, trainer, history)
-            progress.note(f"{title}  loss {loss:.3f}  validation {accuracy:.1%}  {seconds:.1f} s")
-        trainer.settle()
-        metrics: dict[str, Any] = {"kept_apart": settings.kept_apart}
-        for name, store in (("validation", validation_store), ("test", test_store)):
-            known = label_indices(dataset.only(name), settings)
-            metrics[name] = score(known, predict(infer, store), settings.classes) if known else None
+        elif not settings.init:
+            trainer.measure_pixels()
+            networks.fit_projections(network, settings, examples["train"])
+        _descend(run, trainer, history, examples["validation"], labels["validation"], progress)
+        if settings.design.head in FITTED_HEADS:
+            sides = [(examples[side], labels[side]) for side in SPLITS[:2]]
+            network = networks.with_fitted_head(network, settings, sides)
+        return finish(run, network, networks.learning_part(network, settings), examples)
+
+
+def finish(run: Run, network: Any, scorer: Any, examples: dict[str, Examples]) -> dict[str, Any]:
+    """Measure `scorer` on the examples, save the network, and mark the run as finished."""
+    settings, dataset, infer = run.settings, run.dataset(), inference(scorer)
+    metrics: dict[str, Any] = {"kept_apart": settings.kept_apart, "variant": settings.variant}
+    rows: list[Any] = [("path", "split", *(f"p_{name}" for name in settings.classes))]
+    for side in SPLITS[1:]:
+        held, metrics[side] = dataset.only(side), None
+        if held.samples:
+            found, groups = predict(infer, examples[side]), [one.group for one in held.samples]
+            metrics[side] = score(label_indices(held, settings), found, settings.classes, groups)
+            rows += [
+                (s.path, side, *p)
+                for s, p in zip(held.samples, found.round(6).tolist(), strict=True)
+            ]
     with atomic(run.folder / runs.NETWORK) as partial:
         network.save(partial)
+    write_csv(run.folder / runs.PREDICTIONS, rows)
+    write_bytes(run.folder / runs.REPORT, training_report(run, metrics))
     write_json(run.folder / runs.METRICS, metrics)
-    (run.folder / runs.CHECKPOINT).unlink()
+    (run.folder / runs.CHECKPOINT).unlink(missing_ok=True)
     return metrics

@@ -143,7 +143,9 @@ def test_a_relu_that_never_fires_still_converts():
     gate = keras.layers.Conv2D(4, 1, activation="sigmoid", bias_initializer=constant(1.0))
     network = keras.Sequential([keras.Input((8, 8, 3)), dead, gate])
     view = np.resize(np.array([0, 255], np.uint8), (8, 8, 3))
-    runtime = ModelFile("gate", to_tflite.export(graph_of(network), "int8", [view], ["gate"])).open()
+    runtime = ModelFile(
+        "gate", to_tflite.export(graph_of(network), "int8", [view], ["gate"])
+    ).open()
     runtime.set_input(view)
     runtime.invoke()
     assert runtime.array("gate") == pytest.approx(1 / (1 + np.exp(-1)), abs=0.01)

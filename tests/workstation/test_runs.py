@@ -63,7 +63,9 @@ def test_each_file_is_accurate_and_abstains(folder, name):
     noise = np.random.default_rng(0).integers(0, 256, (192, 192, 3), np.uint8)
     for junk in (noise, np.zeros_like(noise), np.full_like(noise, 250)):
         assert classifier.classify(junk).status == "unfamiliar"
-    tile = classifier.manifest.preprocessing.read(next(runs.open_run(folder).dataset().folder.glob("*/*")))
+    tile = classifier.manifest.preprocessing.read(
+        next(runs.open_run(folder).dataset().folder.glob("*/*"))
+    )
     assert "too dark" in classifier.classify(tile // 6).reason
 
 

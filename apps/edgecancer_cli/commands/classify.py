@@ -1,5 +1,6 @@
 import json
 from enum import Enum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +11,7 @@ from edgecancer_cli.terminal import percent, plain
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
 
+    from edgecancer.cases import Summary
     from edgecancer.classifier import Prediction
 
 
@@ -43,6 +45,26 @@ def _lines(
             yield f"{answer.status:<10}  {label:<{width}}  {confidence:>10}  {plain(f'{answer.path}{reason}')}\n"
 
 
+def _case_lines(summaries: "Iterable[Summary]", style: Format) -> "Iterator[str]":
+    from edgecancer.tables import csv_line
+
+    if style is Format.csv:
+        yield csv_line(("case", "status", "label", "images", "counts", "reason"))
+    for one in summaries:
+        counts = ", ".join(f"{count} {name}" for name, count in one.counts.items())
+        if style is Format.jsonl:
+            yield json.dumps(vars(one)) + "\n"
+        elif style is Format.csv:
+            yield csv_line((vars(one) | {"counts": counts}).values())
+        else:
+            yield (
+                plain(
+                    f"{one.case}: {one.label or one.status} ({counts}) {one.reason or ''}".strip()
+                )
+                + "\n"
+            )
+
+
 def classify(
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Image files and folders.")],
     model: options.Model = None,
@@ -52,6 +74,18 @@ def classify(
     threads: options.Threads = 1,
     provider: options.Provider = None,
     um_per_px: options.UmPerPx = None,
+    organ: options.Organ = None,
+    cases: Annotated[
+        bool,
+        typer.Option(
+            "--cases", help="A line a case: the images in a folder, or a group of --groups."
+        ),
+    ] = False,
+    groups: Annotated[
+        Path | None,
+        typer.Option(metavar="CSV", help="A table of file and case. It implies --cases."),
+    ] = None,
+    group_column: options.GroupColumn = None,
 ) -> None:
     """Label images, or say why not. Exits with 1 if any could not be read.
 
@@ -62,15 +96,23 @@ def classify(
     from edgecancer.classifier import Classifier
     from edgecancer.folders import expand
 
-    classifier = Classifier(model, threads, provider)
-    answers = classifier.classify_all(expand(paths), um_per_px)
+    classifier = Classifier(model, threads, provider, organ)
     statuses = set()
 
     def noted(answer: "Prediction") -> "Prediction":
         statuses.add(answer.status)
         return answer
 
-    sys.stdout.writelines(_lines(map(noted, answers), style, classifier.manifest.classes))
+    if cases or groups:
+        from edgecancer.cases import name_cases, sum_up
+
+        names = name_cases(list(expand(paths)), groups, group_column)
+        answers = map(noted, classifier.classify_all(names, um_per_px))
+        lines = _case_lines(sum_up(answers, names, classifier.manifest), style)
+    else:
+        answers = map(noted, classifier.classify_all(expand(paths), um_per_px))
+        lines = _lines(answers, style, classifier.manifest.classes)
+    sys.stdout.writelines(lines)
     sys.stdout.flush()
     if "error" in statuses:
         raise typer.Exit(1)

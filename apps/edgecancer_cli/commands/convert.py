@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from edgecancer_cli.terminal import TerminalProgress, percent, print_table, say
+from edgecancer_cli import options
+from edgecancer_cli.terminal import TerminalProgress, percent, plain, print_table, say
 
 
 class Target(str, Enum):
@@ -25,9 +26,7 @@ def convert(
         list[Target] | None,
         typer.Option(help="int8 ONNX for TensorRT, or int8 TFLite for phone apps."),
     ] = None,
-    data: Annotated[
-        Path | None, typer.Option(help="Where the run's images are now, if they have moved.")
-    ] = None,
+    data: options.MovedData = None,
 ) -> None:
     """Turn a run into model files, and check each in its own runtime on the validation images."""
     from edgecancer import runs
@@ -44,16 +43,19 @@ def convert(
 
     from edgecancer_convert.convert import convert as write_files
 
-    rows = [("file", "size", "accuracy", "Keras", "agreement", "labelled", "ops left in float")]
+    rows = [("file", "size", "accuracy", "Keras", "agreement", "labelled", "left in float")]
     try:
         for file in write_files(opened, dataset, kinds or ["int8"], TerminalProgress()):
             accuracy, keras, agreement, labelled = map(
                 percent, (file.accuracy, file.float_accuracy, file.agreement, file.coverage)
             )
             size, floats = f"{file.size_bytes / 1000:.0f} kB", ", ".join(file.float_ops) or "-"
+            floats = f"{file.float_part}: {floats}" if file.float_part else floats
             rows.append((str(file.path), size, accuracy, keras, agreement, labelled, floats))
     finally:
         if rows[1:]:
             images = len(dataset.only("validation").samples)
-            print(f"On {images} validation images. Kept apart: {opened.settings.kept_apart}.")
+            settings = opened.settings
+            about = f"{settings.title} on {images} validation images. Kept apart: {settings.kept_apart}."
+            print(plain(about))
             print_table(rows)

@@ -1,10 +1,10 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from edgecancer_cli import options
-from edgecancer_cli.terminal import TerminalProgress, percent, print_table, say
+from edgecancer_cli.terminal import TerminalProgress, print_table, say, with_interval
 
 if TYPE_CHECKING:
     from edgecancer.planning import Request
@@ -18,27 +18,26 @@ def train(
     out: Annotated[
         Path | None, typer.Option(metavar="RUN", help="Default: a new folder under runs/.")
     ] = None,
-    epochs: Annotated[
-        int | None, typer.Option(min=1, help="Default: the architecture's own.")
-    ] = None,
-    batch_size: Annotated[
-        int | None, typer.Option(min=2, help="Default: the architecture's own.")
-    ] = None,
+    epochs: options.Epochs = None,
+    batch_size: options.BatchSize = None,
     labels: options.Labels = None,
     groups: options.Groups = None,
     label_column: options.LabelColumn = None,
     group_column: options.GroupColumn = None,
     classes: options.Classes = None,
-    benign: Annotated[
-        str | None,
-        typer.Option(metavar="A,B", help="The classes that are not cancer. Default: by name."),
-    ] = None,
+    benign: options.Benign = None,
     shares: options.Shares = "70,15,15",
     random_split: options.RandomSplit = False,
     seed: options.Seed = 0,
-    init: Annotated[
-        str | None, typer.Option(metavar="bundled|RUN", help="Fine-tune from these weights.")
-    ] = None,
+    init: options.Init = None,
+    backbones: options.Backbones = None,
+    weights: options.Weights = None,
+    whole: options.Whole = False,
+    stain: options.Stain = None,
+    head: options.Head = None,
+    balance: options.Balance = None,
+    repeats: options.Repeats = None,
+    window: options.Window = "",
     um_per_px: options.UmPerPx = None,
     field_um: Annotated[
         float | None,
@@ -67,6 +66,8 @@ def train(
         architecture=arch,
         epochs=epochs,
         batch_size=batch_size,
+        variant=options.variant(backbones, weights, whole, stain, head, balance, repeats),
+        window_hu=options.numbers(window),
         seed=seed,
         shares=options.numbers(shares),
         random_split=random_split,
@@ -96,10 +97,15 @@ def carry_out(request: "Request") -> Path:
     except KeyboardInterrupt:
         say(f"Stopped. Repeat the command to resume {run.folder} from its last whole epoch.")
         raise typer.Exit(130) from None
+    print_run(run.folder, metrics)
+    return run.folder
+
+
+def print_run(folder: Path, metrics: dict[str, Any]) -> None:
     rows = [
-        (side, f"{percent(metrics[side]['accuracy'])} of {metrics[side]['images']} images")
+        (side, f"{with_interval(metrics[side], 'accuracy')} of {metrics[side]['images']} images")
         for side in ("validation", "test")
         if metrics[side]
     ]
-    print_table([("run", run.folder), *rows, ("kept apart", metrics["kept_apart"])])
-    return run.folder
+    variant = [("network", metrics["variant"])] if metrics["variant"] else []
+    print_table([("run", folder), *variant, *rows, ("kept apart", metrics["kept_apart"])])

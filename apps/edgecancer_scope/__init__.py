@@ -1,0 +1,1 @@
+"""The live camera runner and its page."""
