@@ -17,12 +17,14 @@ from edgecancer.data import Source, load_dataset
 from edgecancer.files import write_bytes
 from edgecancer.images import read_pixels
 from edgecancer.manifest import BUNDLED
+from edgecancer.preprocessing import Preprocessing
 from edgecancer.splits import assign, write_split
 from edgecancer_convert import to_tflite
 from edgecancer_convert.graph import deployed_graph
 
 # isort: split
 import keras
+import tensorflow as tf
 
 
 def mobilenet(paths: list[Path]) -> None:
@@ -37,12 +39,12 @@ def mobilenet(paths: list[Path]) -> None:
     for layer in network.layers:
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.momentum = 0
-    network(np.stack(images[::4]).astype(np.float32), training=True)
-    graph = deployed_graph(network, 224)
+    tf.function(network)(np.stack(images[::4]).astype(np.float32), training=True)
+    graph = deployed_graph(network, Preprocessing(224, 224))
     for precision in ("fp32", "int8"):
         write_bytes(
             PEERS / f"mobilenet.{precision}.tflite",
-            to_tflite.export(graph, precision, images, ["logits"]),
+            next(to_tflite.exports(graph, precision, [(one,) for one in images], ["logits"]))[1],
         )
 
 

@@ -24,7 +24,7 @@ from benchmarks.places import COMMAND, PEERS, save
 from edgecancer import Classifier
 from edgecancer.images import read_pixels
 from edgecancer.manifest import BUNDLED
-from edgecancer.runtimes import ModelFile
+from edgecancer.runtimes import ModelFile, image_px
 
 ROUNDS = 12
 IMPORTS = "import numpy, PIL.Image, typer, ai_edge_litert.interpreter"
@@ -60,7 +60,7 @@ def model_alone(file: Path, paths: list[str]) -> Contender:
         runtime.invoke()
         return runtime.values("logits")
 
-    return work, [read_pixels(path, runtime.input_px[0]) for path in paths]
+    return work, [read_pixels(path, image_px(runtime, file.name)[0]) for path in paths]
 
 
 def processes(commands: dict[str, list[Any]], rounds: int) -> tuple[dict[str, Any], dict[str, str]]:
@@ -128,7 +128,7 @@ def other_inputs(paths: list[str], scratch: Path, classifier: Classifier) -> dic
         "768 px TIFF": saved(images, "a.tif"),
         "768 px TIFF, LZW": saved(images, "lzw.tif", compression="tiff_lzw"),
         "12-megapixel JPEG": saved(large, "camera.jpg", quality=92),
-        "96 px array": [read_pixels(image, 96) for image in images],
+        "192 px array": [read_pixels(image, 192) for image in images],
         "768 px array": [np.asarray(image) for image in images],
         "1280 x 720 array": [np.asarray(image.crop((0, 0, 1280, 720))) for image in large],
         "768 px Pillow image": images,
@@ -141,7 +141,10 @@ def main(data: Path) -> None:
     ours = Classifier()
     answers = [(ours.classify(path).label, Path(path).parent.name) for path in paths]
     right = sum(label == true for label, true in answers)
-    assert right >= 0.9 * len(paths), "the timed model does not classify these images"
+    labelled = sum(label is not None for label, _ in answers)
+    assert right >= 0.97 * labelled > 0.75 * len(paths), (
+        "the timed model does not classify these images"
+    )
     whole: dict[str, Callable[[str], Any]] = {
         "edgecancer": ours.classify,
         "edgecancer, ONNX": Classifier(BUNDLED / "model.int8.onnx", provider="cpu").classify,

@@ -18,7 +18,7 @@ from benchmarks.bundle import RUN, split_options
 from benchmarks.places import RUNS, edgecancer, save
 from edgecancer import Classifier, runs
 from edgecancer.data import Dataset, Source, load_dataset
-from edgecancer.evaluation import evaluate, summarise
+from edgecancer.evaluation import Evaluation, evaluate, summarise
 from edgecancer.folders import find_images
 from edgecancer.manifest import BUNDLED
 from edgecancer.splits import read_split
@@ -111,7 +111,8 @@ def main(data: Path) -> None:
     classifier, test = Classifier(), test_images(data)
     tissue = [Image.open(path).convert("RGB") for path in test.paths]
     truth = [sample.label for sample in test.samples]
-    clean = evaluate(classifier, test, shifted=True)
+    evaluation = Evaluation(classifier, test)
+    clean = evaluation.figures()
     glas = load_dataset(Source(data / "glas", data / "glas/Grade.csv"))
     colon = {"benign": "colon_n", "malignant": "colon_aca"}
     originals = sorted((data / "lc25000_768").glob("*/*"))
@@ -134,8 +135,9 @@ def main(data: Path) -> None:
                 evaluate(Classifier(BUNDLED / "model.jetson.onnx", provider="cpu"), test)
             ),
         },
+        "interval": clean["intervals"]["accuracy"],
         "confusion": clean["confusion"],
-        "shifts": {name: brief(one) for name, one in clean["shifts"].items()},
+        "shifts": {name: brief(one) for name, one in evaluation.shifted().items()},
         "scales": {
             str(span): brief(
                 summarise(

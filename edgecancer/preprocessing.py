@@ -65,7 +65,7 @@ class Preprocessing:
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Preprocessing":
         feeds = tuple(Feed(**feed) for feed in record.get("feeds", ())) or PLAIN
-        return cls(**record | {"feeds": feeds})
+        return replace(cls(**record), feeds=feeds)
 
     @property
     def extra(self) -> str | None:

@@ -11,11 +11,13 @@ import numpy as np
 from edgecancer import architectures, fingerprints, runs
 from edgecancer.classifier import prediction, run_tile
 from edgecancer.data import Dataset
-from edgecancer.decisions import Scores, decide
+from edgecancer.decisions import Scores
 from edgecancer.errors import EdgeCancerError, some
 from edgecancer.evaluation import summarise
 from edgecancer.files import write_bytes
+from edgecancer.images import Pixels
 from edgecancer.manifest import Manifest, Thresholds
+from edgecancer.metrics import softmax
 from edgecancer.preprocessing import PLAIN
 from edgecancer.progress import SILENT, Progress
 from edgecancer.quiet import quietly
@@ -29,7 +31,7 @@ from edgecancer_convert.examples import write_examples
 from edgecancer_convert.familiarity import balanced, fit_familiarity
 from edgecancer_convert.graph import deployed_graph, scorer
 from edgecancer_convert.thresholds import fit_thresholds
-from edgecancer_convert.verification import loses_accuracy
+from edgecancer_convert.verification import drifts, loses_accuracy
 
 WRITERS: dict[str, Any] = {"tflite": to_tflite, "onnx": to_onnx}
 # Each kind of file: its precision, and the formats that it comes in.
@@ -111,12 +113,10 @@ class _Conversion:
         chosen = balanced(self.truth, self._number(THRESHOLD_VIEWS, len(self.truth)), rng)
         self.varied = [(validation.views.draw(index, rng), self.truth[index]) for index in chosen]
         self.further = self.varied[: max(FEWEST_TRIALS - len(self.truth), 0)]
-        tops = [predict(infer, validation).argmax(axis=1)]
-        for batch in batched(view for view, _ in self.further):
-            tops.append(
-                np.argmax(infer(stack(map(validation.preprocessing.inputs, batch))), axis=1)
-            )
-        self.float_top = np.concatenate(tops)
+        batches = batched(validation.preprocessing.inputs(view) for view, _ in self.further)
+        self.float_shares = np.vstack(
+            [predict(infer, validation), *(softmax(infer(stack(batch))) for batch in batches)]
+        )
 
     def _scores(self, runtime: Runtime, side: str) -> list[list[Scores]]:
         images = self.images[side]
@@ -146,20 +146,19 @@ class _Conversion:
             trained_on=self.trained_on,
         )
 
-    def _try(self, runtime: Runtime, precision: str) -> tuple[Manifest, list[list[Scores]], Any]:
-        """Thresholds from what a file itself computes, its validation scores, and each trial's top class."""
-        settings, plain = self.run.settings, self._scores(runtime, "validation")
-        varied = [run_tile(runtime, settings.preprocessing, view) for view, _ in self.varied]
+    def _varied_scores(self, runtime: Runtime, views: list[tuple[Pixels, int]]) -> list[Scores]:
+        return [run_tile(runtime, self.run.settings.preprocessing, view) for view, _ in views]
+
+    def _thresholds(self, plain: list[list[Scores]], varied: list[Scores]) -> Thresholds:
+        """From what a file itself computes, in its own runtime."""
+        settings = self.run.settings
         labels = [label for tiles, label in zip(plain, self.truth, strict=True) for _ in tiles]
-        thresholds = fit_thresholds(
+        return fit_thresholds(
             [scores for tiles in plain for scores in tiles],
             varied,
             labels + [label for _, label in self.varied],
             [settings.classes.index(name) for name in settings.benign],
         )
-        manifest = self._manifest(thresholds, precision, count(runtime)[1])
-        trials = plain + [[scores] for scores in varied[: len(self.further)]]
-        return manifest, plain, np.array([decide(tiles, manifest).top for tiles in trials])
 
     def _figures(self, side: str, scores: list[list[Scores]], manifest: Manifest) -> dict[str, Any]:
         truth = [sample.label for sample in self.held[side].samples]
@@ -171,7 +170,7 @@ class _Conversion:
         path, writer = self.run.folder / f"model.{kind}.{ending}", WRITERS[ending]
         settings, precision, images = self.run.settings, KINDS[kind][0], len(self.truth)
         truth = np.array(self.truth + [label for _, label in self.further])
-        float_right = self.float_top == truth
+        float_top = self.float_shares.argmax(axis=1)
         # Comparisons, ranks and logarithms have no int8 form, and a descriptor has no one scale.
         float_head = (
             settings.design.head in FITTED_HEADS
@@ -183,15 +182,26 @@ class _Conversion:
             if float_part:
                 progress.note(f"Keeping {float_part} in float.")
             runtime = ModelFile(str(path), bare).open(provider="cpu")
-            manifest, plain, top = self._try(runtime, precision)
-            if not loses_accuracy(float_right, top == truth):
+            plain, varied = (
+                self._scores(runtime, "validation"),
+                self._varied_scores(runtime, self.further),
+            )
+            trials = plain + [[scores] for scores in varied]
+            shares = np.array([softmax([s.logits for s in tiles]).mean(axis=0) for tiles in trials])
+            top = shares.argmax(axis=1)
+            if not (
+                loses_accuracy(float_top == truth, top == truth)
+                or drifts(self.float_shares, shares)
+            ):
                 break
-        figures, float_accuracy = (
-            self._figures("validation", plain, manifest),
-            float_right[:images].mean(),
-        )
-        if loses_accuracy(float_right[:images], top[:images] == self.truth):
-            return f"{path.name} scores {figures['accuracy']:.1%} against {float_accuracy:.1%} in float"
+        float_right, right = (found[:images] == self.truth for found in (float_top, top))
+        if loses_accuracy(float_right, right):
+            return (
+                f"{path.name} scores {right.mean():.1%} against {float_right.mean():.1%} in float"
+            )
+        varied += self._varied_scores(runtime, self.varied[len(varied) :])
+        manifest = self._manifest(self._thresholds(plain, varied), precision, count(runtime)[1])
+        figures = self._figures("validation", plain, manifest)
         measured = {"validation": figures}
         if self.held["test"].samples:
             measured["test"] = self._figures("test", self._scores(runtime, "test"), manifest)
@@ -206,8 +216,8 @@ class _Conversion:
             path,
             len(content),
             figures["accuracy"],
-            float(float_accuracy),
-            float((top == self.float_top)[:images].mean()),
+            float(float_right.mean()),
+            float((top == float_top)[:images].mean()),
             figures["coverage"],
             float_part,
             [] if precision.startswith("fp") else writer.float_ops(bare),

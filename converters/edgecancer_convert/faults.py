@@ -17,7 +17,8 @@ def _smooth_noise(side: int, cells: int, channels: int, rng: Generator) -> Any:
 
 def _blank(view: Pixels, rng: Generator) -> Any:
     side = len(view)
-    colour = rng.uniform(60, 270) + rng.normal(0, rng.choice((0, 10, 40)), 3)
+    # Most often it is bright glass, which a camera may clip to white.
+    colour = rng.uniform(rng.choice((60, 220)), 280) + rng.normal(0, rng.choice((0, 10, 40)), 3)
     shading = _smooth_noise(side, 2, 1, rng) * rng.uniform(0, 8)
     return colour + shading + _smooth_noise(side, side, 3, rng) * rng.uniform(0, 3)
 

@@ -60,7 +60,8 @@ def exports(
     calibrated = converter.convert()
     if not float_head:
         # Not uint8: that adds a conversion outside the delegate, which costs a tenth of the model.
-        whole = mlir_quantize(calibrated, tf.int8, tf.int8, fully_quantize=True)
+        ends = {"input_data_type": tf.int8, "output_data_type": tf.int8}
+        whole = mlir_quantize(calibrated, fully_quantize=True, **ends)
         yield None, _finished(whole, outputs)
     subgraph = unpack(calibrated).subgraphs[0]
     ops = []

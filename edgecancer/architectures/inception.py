@@ -5,7 +5,7 @@ from typing import Any
 from keras import layers
 
 from edgecancer.architectures.marks import Mark
-from edgecancer.architectures.weights import Size, Weights
+from edgecancer.architectures.weights import Weights
 
 # For each module: the 1 x 1 branch, both layers of the two others, and the pooling branch.
 GOOGLENET = {
@@ -20,11 +20,10 @@ GOOGLENET = {
     "5b": (384, 192, 384, 48, 128, 128),
 }
 ROW, COLUMN = (1, 7), (7, 1)
-# The end of a layer's name, its filters, its size and, if given, its stride. With a stride it is not padded.
-Step = tuple[str, int, Size] | tuple[str, int, Size, int]
 
 
-def _chain(x: Any, w: Weights, prefix: str, *steps: Step) -> Any:
+def _chain(x: Any, w: Weights, prefix: str, *steps: Any) -> Any:
+    """A step is its name's ending, filters, size and, for one that is not padded, stride."""
     for ending, filters, size, *stride in steps:
         name = prefix + ending
         x = w.conv(

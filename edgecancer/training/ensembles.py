@@ -49,7 +49,7 @@ def ensemble(members: Sequence[Run], out: Path, data: Path | None = None) -> dic
     if len(members) < 2:
         raise UsageError("An ensemble needs two runs or more.")
     each = [member.settings for member in members]
-    shared = {
+    shared: dict[str, set[Any]] = {
         "classes": {one.classes for one in each},
         "scale": {(one.preprocessing.field_um, one.um_per_px) for one in each},
         "CT window": {one.preprocessing.window_hu for one in each},

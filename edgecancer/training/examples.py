@@ -5,17 +5,17 @@ import math
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from typing import Any, Protocol
 
-import keras
 import numpy as np
 import tensorflow as tf
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from edgecancer import __version__
-from edgecancer.architectures import marked, packed
+from edgecancer.architectures import marked, model, packed
 from edgecancer.files import cache_folder
 from edgecancer.images import Pixels
 from edgecancer.metrics import Floats, softmax
@@ -49,8 +49,8 @@ def forward(network: Any, batch: Any, training: bool = False) -> Any:
 def inference(network: Any) -> Any:
     """The network as a graph that takes a batch of any size, as a list of its inputs."""
     signature = [tf.TensorSpec(one.shape) for one in network.inputs]
-    graph = tf.function(lambda *batch: forward(network, batch), signature, autograph=False)
-    return lambda batch: graph(*(part.astype(np.float32) for part in batch))
+    graph = tf.function(partial(forward, network), [signature], autograph=False)
+    return lambda batch: graph([part.astype(np.float32) for part in batch])
 
 
 def batched(items: Iterable[Any]) -> Iterator[list[Any]]:
@@ -96,11 +96,8 @@ class Images:
 class _Part:
     """The way from a tile to one vector. Each result is kept on disk, for this run and later ones."""
 
-    def __init__(self, vector: Any, preprocessing: Preprocessing) -> None:
-        (source,) = keras.utils.get_source_inputs(vector)
-        network = keras.Model(source, vector)
-        self.feed: Feed = next(feed for feed in preprocessing.feeds if feed.name == source.name)
-        self.shape, self.infer = tuple(vector.shape[1:]), inference(network)
+    def __init__(self, feed: Feed, network: Any) -> None:
+        self.feed, self.shape, self.infer = feed, network.output_shape[1:], inference(network)
         digest = hashlib.sha256(f"{__version__} {self.feed.name} {self.shape}".encode())
         for weights in network.get_weights():
             digest.update(weights.tobytes())
@@ -125,7 +122,13 @@ class _Part:
 
 
 def frozen_parts(network: Any, preprocessing: Preprocessing) -> list[_Part]:
-    return [_Part(vector, preprocessing) for vector in marked(network, "vector")]
+    """The backbones' vectors come from the first input, and a descriptor's, last, from the second."""
+    vectors, feeds = marked(network, "vector"), preprocessing.feeds
+    sources = [0] * (len(vectors) - len(feeds) + 1) + list(range(1, len(feeds)))
+    return [
+        _Part(feeds[at], model([network.inputs[at]], vector))
+        for at, vector in zip(sources, vectors, strict=True)
+    ]
 
 
 class Vectors:

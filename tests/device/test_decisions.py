@@ -3,8 +3,8 @@ import math
 import pytest
 
 from edgecancer.decisions import ADVICE, Scores, decide
-from edgecancer.images import Preprocessing
 from edgecancer.manifest import Manifest, Thresholds
+from edgecancer.preprocessing import Preprocessing
 
 LIMITS = Thresholds(temperature=2, confidence=(0.8, 0.95), distance=(2, 3), faults=(0, 0, 0, 0))
 MANIFEST = Manifest(

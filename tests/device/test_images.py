@@ -4,7 +4,8 @@ from PIL import Image, ImageCms
 
 from edgecancer import images, synthetic
 from edgecancer.errors import ImageError
-from edgecancer.images import Preprocessing, read_pixels
+from edgecancer.images import read_pixels
+from edgecancer.preprocessing import Preprocessing
 
 
 @pytest.fixture(scope="module")

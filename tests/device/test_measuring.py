@@ -36,6 +36,9 @@ def test_evaluate_counts_what_is_withheld_and_what_is_missed(cli, labelled):
     assert "--map healthy=" in cli("evaluate", labelled, status=1).stderr
     mapped = json.loads(cli("evaluate", labelled, "--json", "--map", "healthy=colon_n").stdout)
     assert mapped["confusion"] == result["confusion"]
+    binary = json.loads(cli("evaluate", labelled, "--json", "--binary").stdout)
+    assert (binary["classes"], binary["cancers_called_benign"]) == (["benign", "malignant"], 1)
+    assert (binary["confusion"][0], binary["coverage"]) == ([1, 0], 3 / 4)
     (labelled / "healthy/torn.jpg").write_bytes(b"\xff\xd8\xff")
     assert "torn.jpg" in cli("evaluate", labelled, "--map", "healthy=colon_n", status=1).stderr
 

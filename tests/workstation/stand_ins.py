@@ -18,7 +18,8 @@ class MadeUp(Weights):
     def take(self, name, shape):
         if self.small and len(shape) == 4 and not name.endswith(("dw.weight", "expand.weight")):
             shape = (max(shape[0] // 16, 8), *shape[1:])
-        self.given[name] = made_up(name, shape)
+        # EfficientNet's gates halve the signal in every block, until only the biases are left.
+        self.given[name] = made_up(name, shape) * (3 if name.endswith("dw.weight") else 1)
         return self.given[name].copy()
 
     def repeats(self, prefix, usual):

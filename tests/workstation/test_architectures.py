@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,11 +10,14 @@ from edgecancer.errors import UsageError
 from edgecancer.planning import Request, plan
 from edgecancer.registry import ARCHITECTURES, find_architecture
 from edgecancer.runtimes import ModelFile, count
+from edgecancer.training.examples import inference, stack
 from edgecancer.training.loop import learning_rate
 from edgecancer.training.train import train
+from edgecancer.variants import Variant
 from edgecancer_convert import to_onnx, to_tflite
 from edgecancer_convert.convert import convert
 from edgecancer_convert.graph import freeze
+from stand_ins import MadeUp, write_weights
 
 # isort: split
 import keras
@@ -25,36 +30,56 @@ ROWS = pytest.mark.parametrize("row", ARCHITECTURES, ids=lambda row: row.name)
 
 
 def graph_of(network):
-    return freeze(network, [tf.TensorSpec((1, *network.input_shape[1:]), name="image")])
+    specs = [tf.TensorSpec((1, *one.shape[1:]), name=one.name) for one in network.inputs]
+    return freeze(lambda *inputs: network(architectures.packed(inputs)), specs)
+
+
+def export(writer, network, precision, views=()):
+    calibration = [(view,) for view in views]
+    return next(writer.exports(graph_of(network), precision, calibration, ["scores"]))[1]
+
+
+def counted_by_tensorflow(network):
+    options = tf.compat.v1.profiler.ProfileOptionBuilder.float_operation() | {"output": "none"}
+    options["account_type_regexes"] = ["Conv2D", "DepthwiseConv2dNative", "MatMul"]
+    graph = tf.function(
+        lambda *inputs: network(architectures.packed(inputs))
+    ).get_concrete_function(*(tf.TensorSpec((1, *one.shape[1:])) for one in network.inputs))
+    return tf.compat.v1.profiler.profile(graph.graph, options=options).total_float_ops // 2
 
 
 @ROWS
 def test_a_row_states_what_tensorflows_own_counter_finds(row):
-    network = architectures.build(row, 5)
-    options = tf.compat.v1.profiler.ProfileOptionBuilder.float_operation() | {"output": "none"}
-    options["account_type_regexes"] = ["Conv2D", "DepthwiseConv2dNative", "MatMul"]
-    flops = tf.compat.v1.profiler.profile(graph_of(network).graph, options=options).total_float_ops
-    assert (row.parameters, row.macs) == (architectures.count_parameters(network), flops // 2)
+    network = architectures.build(row, 5, [MadeUp() for _ in row.design.backbones])
+    assert row.parameters == architectures.count_parameters(network)
+    assert row.macs == architectures.count_macs(network) == counted_by_tensorflow(network)
 
 
 @ROWS
 def test_a_row_trains_converts_and_classifies(row, tmp_path):
     synthetic.write_tiles(tmp_path / "data", each=3)
-    run = plan(Request(Source(tmp_path / "data"), tmp_path / "run", row.name, epochs=1))
+    variant = Variant(weights=tuple(write_weights(name, tmp_path) for name in row.design.backbones))
+    request = Request(Source(tmp_path / "data"), tmp_path / "run", row.name, 1, variant=variant)
+    run = plan(replace(request, batch_size=None if row.design.backbones else 32))
     train(run)
     files = list(convert(run, run.dataset()))
     assert [file.path.name for file in files] == ["model.int8.tflite", "model.int8.onnx"]
     network = architectures.load(run.folder / "model.keras")
     preprocessing, path = run.settings.preprocessing, run.dataset().only("train").paths[0]
-    logits = network(np.stack(preprocessing.tiles(preprocessing.read(path))).astype(np.float32))[0]
+    (tile,) = preprocessing.tiles(preprocessing.read(path))
+    logits = inference(network)(stack([preprocessing.inputs(tile)])).numpy()[0]
     for file in files:
         classifier = Classifier(file.path)
         assert list(classifier.classify(path).probabilities) == list(synthetic.CLASSES)
         assert classifier.runtime.values("logits") == pytest.approx(
-            logits.numpy(), abs=0.15 + 0.2 * float(np.ptp(logits))
+            logits, abs=0.15 + 0.2 * float(np.ptp(logits))
         )
-        assert file.float_ops == []
-        assert classifier.manifest.macs == pytest.approx(row.macs, rel=0.02)
+        assert set(classifier.runtime.inputs) == {feed.name for feed in preprocessing.feeds}
+        assert classifier.manifest.extra == ("features" if row.steps else None)
+        if row.builder.startswith("rse"):
+            assert file.float_ops == []
+        if not row.design.backbones:
+            assert classifier.manifest.macs == pytest.approx(row.macs, rel=0.02)
         assert classifier.classify(np.full((224, 224, 3), 255, np.uint8)).status == "unfamiliar"
 
 
@@ -89,7 +114,7 @@ def test_counts_of_a_hand_worked_graph():
     )
     macs = 8 * 8 * (3 * 3 * 3 * 8) + 8 * 8 * (5 * 8) + 8 * 4
     for writer in (to_tflite, to_onnx):
-        content = writer.export(graph_of(network), "fp32", outputs=["scores"])
+        content = export(writer, network, "fp32")
         parameters, counted = count(ModelFile("small", content).open())
         assert counted == macs
         assert parameters == pytest.approx(216 + 8 + 40 + 8 + 32 + 4, abs=4)
@@ -102,9 +127,7 @@ def test_an_op_left_in_float_is_reported():
     views = [np.arange(192).reshape(8, 8, 3).astype(np.uint8) * 255]
     views[0][0, 0, 1] = 255
     for writer, name in ((to_tflite, "ELU"), (to_onnx, "Elu")):
-        assert writer.float_ops(writer.export(graph_of(network), "int8", views, ["scores"])) == [
-            name
-        ]
+        assert writer.float_ops(export(writer, network, "int8", views)) == [name]
 
 
 @pytest.mark.parametrize(
@@ -143,9 +166,7 @@ def test_a_relu_that_never_fires_still_converts():
     gate = keras.layers.Conv2D(4, 1, activation="sigmoid", bias_initializer=constant(1.0))
     network = keras.Sequential([keras.Input((8, 8, 3)), dead, gate])
     view = np.resize(np.array([0, 255], np.uint8), (8, 8, 3))
-    runtime = ModelFile(
-        "gate", to_tflite.export(graph_of(network), "int8", [view], ["gate"])
-    ).open()
+    runtime = ModelFile("gate", export(to_tflite, network, "int8", [view])).open()
     runtime.set_input(view)
     runtime.invoke()
-    assert runtime.array("gate") == pytest.approx(1 / (1 + np.exp(-1)), abs=0.01)
+    assert runtime.array("scores") == pytest.approx(1 / (1 + np.exp(-1)), abs=0.01)

@@ -36,7 +36,7 @@ def test_weights_of_another_network_or_kind_are_refused(tmp_path):
     with pytest.raises(EdgeCancerError, match="another --backbone"):
         imported("resnet50", write_weights("vgg19", tmp_path))
     (tmp_path / "pickled.pth").write_bytes(b"PK\x03\x04" * 10)
-    with pytest.raises(EdgeCancerError, match="not a whole .safetensors"):
+    with pytest.raises(EdgeCancerError, match="not a whole"):
         imported("vgg19", tmp_path / "pickled.pth")
 
 

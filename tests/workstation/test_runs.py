@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import onnx
@@ -49,6 +50,22 @@ def test_the_run_folder_tells_the_whole_story(folder):
     assert {"tensorflow", "edgecancer"} <= set(run.versions)
     assert len((folder / runs.HISTORY).read_text().splitlines()) == 1 + EPOCHS
     assert run.metrics()["test"]["accuracy"] > 0.9
+    assert "Learning curves" in (folder / runs.REPORT).read_text("utf-8")
+
+
+def test_evaluate_knows_training_images_under_any_name(cli, folder, tiles, tmp_path):
+    for number, path in enumerate(tiles.glob("*/*")):
+        (tmp_path / path.parent.name).mkdir(exist_ok=True)
+        shutil.copy(path, tmp_path / path.parent.name / f"{number}.jpg")
+    options = ("--model", folder / FILES[0], "--json")
+    seen = len(runs.open_run(folder).dataset().only("train").samples)
+    assert (
+        f"{seen} of these 90 images were in the training"
+        in cli("evaluate", tmp_path, *options).stderr
+    )
+    held = cli("evaluate", tiles, *options, "--test-of", folder, "--against", folder / FILES[-1])
+    assert "Warning" not in held.stderr
+    assert json.loads(held.stdout)["against"]["difference"]["accuracy"]["value"] == 0
 
 
 @pytest.mark.parametrize("name", [*FILES, "model.jetson.onnx"])
@@ -180,22 +197,38 @@ def test_a_moved_run_finds_its_images_or_names_them(folder, tiles, tmp_path):
         runs.open_run(moved.folder)
 
 
-def test_a_file_that_loses_accuracy_is_not_written(folder, tmp_path, monkeypatch):
+@pytest.mark.parametrize("spoiled", [1, 99])
+def test_a_file_that_loses_accuracy_gets_a_float_part_or_is_not_written(
+    folder, tmp_path, monkeypatch, spoiled
+):
     run = runs.open_run(
         shutil.copytree(folder, tmp_path / "run", ignore=shutil.ignore_patterns("model.*.*"))
     )
-    export = converting.to_tflite.export
-    monkeypatch.setattr(
-        converting.to_tflite, "export", lambda graph, kind, _: export(reverse(graph), kind, _)
+    exports = converting.to_tflite.exports
+
+    def first_ones_wrong(graph, *arguments, **options):
+        def negated(image):
+            logits, *rest = graph(image)
+            return -logits, *rest
+
+        wrong = converting.deployed_graph(negated, run.settings.preprocessing)
+        yield from islice(exports(wrong, *arguments, **options), spoiled)
+        yield from islice(exports(graph, *arguments, **options), spoiled, None)
+
+    monkeypatch.setattr(converting.to_tflite, "exports", first_ones_wrong)
+    files = converting.convert(
+        run, run.dataset(), ["int8", "mobile"][::spoiled], endings=["tflite"]
     )
-    with pytest.raises(EdgeCancerError, match=r"model\.int8\.tflite scores .* --fp16"):
-        list(converting.convert(run, run.dataset()))
-    assert [path.name for path in run.folder.glob("*int8*")] == ["model.int8.onnx"]
-
-
-def reverse(graph):
-    """The graph with its logits negated."""
-    return converting.deployed_graph(lambda image: [-(found := graph(image))[0], *found[1:]], 192)
+    if spoiled > 1:
+        with pytest.raises(EdgeCancerError, match=r"model\.int8\.tflite scores .* --fp16"):
+            list(files)
+        assert not list(run.folder.glob("*int8*"))
+        return
+    file, phone = files
+    assert (file.float_part, file.accuracy) == ("the head", file.float_accuracy)
+    assert "FULLY_CONNECTED" in file.float_ops and "CONV_2D" not in file.float_ops
+    expected = json.loads((phone.path.parent / "examples/expected.json").read_text())["examples"]
+    assert [one["answer"] for one in expected] == [*synthetic.CLASSES, "unfamiliar"]
 
 
 def test_fine_tuning_to_new_classes_on_grey_scans_at_a_known_scale(tiles, tmp_path):

@@ -73,7 +73,7 @@ def explain(
         preprocessing = classifier.manifest.preprocessing
         find = partial(explanations.from_file, classifier, chosen=target)
     preprocessing.check_scale(um_per_px)
-    rows, stems, failed = [], set[str](), False
+    rows, stems, failed = list[Any](), set[str](), False
     # Listed first, since --out may lie inside a folder that is given.
     for number, path in enumerate(list(expand(images)), 1):
         try:
