@@ -7,7 +7,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint con
 # The folder of real images that benchmarks/README.md describes.
 DATA ?= $(EDGECANCER_DATA)
 
-.PHONY: demo install test lint test-installs test-arm bench bundled figures docs need-data
+.PHONY: demo install test lint test-installs test-arm bench bundled figures protocols workflows docs need-data
 
 demo: install
 	$(BIN)/edgecancer demo
@@ -24,7 +24,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports --no-cache
 
 test-installs: $(VENV)/.dev
-	$(BIN)/pytest -n 2 tests/installs
+	$(BIN)/pytest -n 2 tests/installs $(ONLY)
 
 test-arm: $(BIN)/uv
 	UV=$(abspath $(BIN)/uv) bash tests/arm.sh
@@ -39,7 +39,15 @@ bundled: need-data install
 
 figures: need-data $(VENV)/.dev
 	$(BIN)/python -m benchmarks.trust $(DATA)
-	$(BIN)/python -m benchmarks.adaptation $(DATA)
+	$(BIN)/python -m benchmarks.tables
+
+protocols: need-data install
+	$(BIN)/python -m benchmarks.protocols $(DATA) $(ONLY)
+	$(BIN)/python -m benchmarks.workflows $(DATA) latency
+	$(BIN)/python -m benchmarks.tables
+
+workflows: need-data $(VENV)/.dev
+	$(BIN)/python -m benchmarks.workflows $(DATA) steps evaluate slide scope scope_memory
 	$(BIN)/python -m benchmarks.tables
 
 docs: install

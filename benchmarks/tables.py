@@ -4,25 +4,21 @@ Usage: python -m benchmarks.tables
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import typer.main
 
+from benchmarks.markdown import table
+from benchmarks.paper_tables import adaptation, folds, leakage, systems
 from benchmarks.places import ROOT, load
+from benchmarks.speed_tables import inputs, speed, speed_headline, workflows
 from edgecancer.manifest import BUNDLED_MODEL
 from edgecancer.registry import ARCHITECTURES
 from edgecancer.runtimes import ModelFile
 from edgecancer_cli.main import build
 from edgecancer_cli.terminal import percent
-
-
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [headings, ["---"] * len(headings), *rows]
-    return "\n".join(
-        "| " + " | ".join(str(c).replace("|", r"\|") for c in line) + " |" for line in lines
-    )
 
 
 def commands() -> str:
@@ -48,74 +44,6 @@ def architectures() -> str:
         for r in ARCHITECTURES
     ]
     return table(("name", "input", "parameters", "MACs"), rows)
-
-
-def speed() -> str:
-    result = load("speed")
-    file, model, folders, one = (
-        result[key] for key in ("file_to_answer_ms", "model_ms", "folders", "one_file")
-    )
-    ours, int8 = file["edgecancer"], model["model.int8.tflite"]
-    floor = min(ms for name, ms in file.items() if name.startswith("decode"))
-    mobilenet = min(ms for name, ms in model.items() if name.startswith("mobilenet"))
-    single, double = (1000 * folders[f"2000 files, {n} threads"]["seconds"] for n in (1, 2))
-    whole, imports = (1000 * one[name]["seconds"] for name in ("classify", "imports"))
-
-    def faster(name: str, own: float, other: float, target: float) -> tuple[str, ...]:
-        verdict = "met" if other / own >= target else "**missed**"
-        return (
-            name,
-            f"{own:.2f}",
-            f"{other:.2f}",
-            f"{other / own:.2f}× faster",
-            f"{target}× faster: {verdict}",
-        )
-
-    def within(name: str, own: float, other: float, target: float) -> tuple[str, ...]:
-        verdict = "met" if own / other <= target else "**missed**"
-        return (
-            name,
-            f"{own:.2f}",
-            f"{other:.2f}",
-            f"{own / other:.2f}× the time",
-            f"within {target}×: {verdict}",
-        )
-
-    rows = [
-        faster(
-            "file to answer, against an expert's script",
-            ours,
-            min(file["expert fp32"], file["expert int8"]),
-            2.5,
-        ),
-        faster("file to answer, against Ultralytics", ours, file["ultralytics"], 8),
-        within("file to answer, against the fastest decode alone", ours, floor, 1.7),
-        faster("model alone, against MobileNetV3-Small", int8, mobilenet, 6),
-        within("TFLite int8, against our fp32", int8, model["model.fp32.tflite"], 1.3),
-        within(
-            "ONNX int8, against our fp32", model["model.int8.onnx"], model["model.fp32.onnx"], 1
-        ),
-        faster("`classify` on 2,000 files, two threads against one", double, single, 1.7),
-        within("`classify one.jpg`, whole process, against imports alone", whole, imports, 1.3),
-    ]
-    few, many = (folders[f"{n} files, 2 threads"]["peak_mb"] for n in (200, 2000))
-    device, versions = (
-        result["device"],
-        ", ".join(f"{k} {v}" for k, v in result["versions"].items()),
-    )
-    return (
-        f"{table(('measure', 'ours, ms', 'other, ms', 'ratio', 'target'), rows)}\n\n"
-        f"Peak memory: {one['classify']['peak_mb']:.0f} MB for one file; on two threads, {few:.0f} MB "
-        f"for 200 files and {many:.0f} MB for 2,000. Machine: {device['cpu']}, {device['cores']} cores, "
-        f"Python {device['python']}, {versions}."
-    )
-
-
-def inputs() -> str:
-    return table(
-        ("input", "ms"),
-        ((name, f"{ms:.2f}") for name, ms in load("speed")["other_inputs_ms"].items()),
-    )
 
 
 def figures(title: str, results: dict[str, Any], keys: dict[str, str]) -> str:
@@ -144,7 +72,8 @@ def trust() -> Iterator[tuple[str, str]]:
         "test",
         (
             f"{figures('file', result['test'], usual | {'calibration error': 'calibration_error'})}\n\n"
-            f"The images come from {result['fields']} groups. {clean['cancers_called_benign']} of "
+            f"The images come from {result['fields']} groups, and the TFLite accuracy's 95% interval is "
+            f"{' to '.join(map(percent, result['interval']))}. {clean['cancers_called_benign']} of "
             f"{clean['cancers']} cancer images got a benign label. Of {originals['images']} originals at "
             f"768 px, {originals['same_label']} got the same answer as their 224 px copies, and "
             f"{originals['conflicting_labels']} got a different class."
@@ -181,25 +110,11 @@ def trust() -> Iterator[tuple[str, str]]:
     )
 
 
-def adaptation() -> str:
-    folds = load("adaptation")["folds"]
-    images = sum(fold["images"] for fold in folds)
-    pooled = [
-        percent(sum(fold[key] for fold in folds) / images)
-        for key in ("accuracy", "labelled_right", "labelled_wrong")
-    ]
-    slowest = max(fold["train_seconds"] for fold in folds)
-    return table(
-        ("folds", "images", "accuracy", "right label", "wrong label", "slowest `train`"),
-        [(len(folds), images, *pooled, f"{slowest} s")],
-    )
-
-
 def generated() -> dict[Path, str]:
     """Each page as it should read."""
-    parts = {
-        part.__name__: part() for part in (commands, architectures, speed, inputs, adaptation)
-    } | dict(trust())
+    makers = (commands, architectures, speed, speed_headline, inputs, workflows)
+    makers += (systems, leakage, folds, adaptation)
+    parts = {maker.__name__: maker() for maker in makers} | dict(trust())
 
     def fill(match: re.Match[str]) -> str:
         return f"<!-- {match[1]} -->\n{parts[match[1]]}\n<!-- /{match[1]} -->"

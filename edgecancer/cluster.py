@@ -1,7 +1,9 @@
 """Running jobs on a Ray cluster whose nodes see the same files."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from contextlib import redirect_stdout
+from typing import Any, TypeVar
 
 from edgecancer.errors import EdgeCancerError, require_extra
 
@@ -17,6 +19,12 @@ def run_on_cluster(work: Callable[[T], object], jobs: Sequence[T], address: str)
     require_extra("cluster", "--cluster")
     import ray
 
+    # Ray reports a worker's death on stdout, which is for results.
+    with redirect_stdout(sys.stderr):
+        yield from _run(ray, work, jobs, address)
+
+
+def _run(ray: Any, work: Callable[[T], object], jobs: Sequence[T], address: str) -> Iterator[T]:
     try:
         ray.init(address, log_to_driver=False, logging_level="ERROR")
     except (ConnectionError, ValueError, RuntimeError) as error:

@@ -2,11 +2,13 @@
 # Installs edgecancer on a Raspberry Pi or a Jetson, from this clone or from a folder of wheels.
 #   install.sh [VENV]                        default: ~/edgecancer-venv
 #   WHEELS=FOLDER install.sh [VENV]          offline, from what wheels.sh gathered
+# EXTRAS=scope,slide adds those extras.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
 venv=${1:-$HOME/edgecancer-venv}
 python=${PYTHON:-python3}
+extras=${EXTRAS:+[$EXTRAS]}
 # wheels.sh puts a copy of this script beside the wheels.
 compgen -G "$here/edgecancer-*.whl" >/dev/null && WHEELS=${WHEELS:-$here}
 
@@ -19,9 +21,9 @@ keep=$("$venv/bin/python" -c 'import numpy; print("numpy==" + numpy.__version__)
 case $keep in numpy==1.2[4-9].* | numpy==2.*) ;; numpy==1.*) keep='numpy<2' ;; *) keep=numpy ;; esac
 
 if [ -n "${WHEELS:-}" ]; then
-    "$venv/bin/pip" install --quiet --no-index --find-links "$WHEELS" edgecancer "$keep"
+    "$venv/bin/pip" install --quiet --no-index --find-links "$WHEELS" "edgecancer$extras" "$keep"
 else
-    "$venv/bin/pip" install --quiet "$here/../.." "$keep"
+    "$venv/bin/pip" install --quiet "$here/../..$extras" "$keep"
 fi
 echo "Installed. To use it: source $venv/bin/activate"
 "$venv/bin/edgecancer" doctor

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from itertools import islice
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -215,7 +216,8 @@ def test_a_file_that_loses_accuracy_gets_a_float_part_or_is_not_written(
         yield from islice(exports(wrong, *arguments, **options), spoiled)
         yield from islice(exports(graph, *arguments, **options), spoiled, None)
 
-    monkeypatch.setattr(converting.to_tflite, "exports", first_ones_wrong)
+    writer = SimpleNamespace(**vars(converting.to_tflite) | {"exports": first_ones_wrong})
+    monkeypatch.setitem(converting.WRITERS, "tflite", writer)
     files = converting.convert(
         run, run.dataset(), ["int8", "mobile"][::spoiled], endings=["tflite"]
     )
