@@ -4,6 +4,8 @@ VENV ?= .venv
 PEERS ?= .venv-peers
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+# The tests start TensorFlow dozens of times, and would compile it each time.
+unexport PYTHONDONTWRITEBYTECODE
 # The folder of real images that benchmarks/README.md describes.
 DATA ?= $(EDGECANCER_DATA)
 

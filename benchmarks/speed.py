@@ -3,6 +3,7 @@
 Usage: python -m benchmarks.speed DATA
 """
 
+import compileall
 import json
 import shutil
 import sys
@@ -17,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks import peers
-from benchmarks.places import COMMAND, PEERS, save
+from benchmarks.places import COMMAND, PEERS, ROOT, save
 from benchmarks.timers import ROUNDS, Contender, processes, race
 from edgecancer import Classifier
 from edgecancer.images import read_pixels
@@ -96,6 +97,9 @@ def other_inputs(paths: list[str], scratch: Path, classifier: Classifier) -> dic
 
 def main(data: Path) -> None:
     paths = [str(path) for path in sorted((data / "lc25000_768").glob("*/*"))]
+    # As pip does for an installed package.
+    for package in ("edgecancer", "apps"):
+        compileall.compile_dir(ROOT / package, quiet=1)
     ours = Classifier()
     answers = [(ours.classify(path).label, Path(path).parent.name) for path in paths]
     right = sum(label == true for label, true in answers)
@@ -128,6 +132,7 @@ def main(data: Path) -> None:
         result["folders"] = folders(paths, Path(scratch), ours)
     commands = {
         "classify": [COMMAND, "classify", paths[0]],
+        "with an option": [COMMAND, "classify", paths[0], "--format", "jsonl"],
         "imports": [sys.executable, "-c", IMPORTS],
     }
     result["one_file"], outputs = processes(commands, rounds=25)

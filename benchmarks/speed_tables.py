@@ -51,6 +51,12 @@ def speed() -> str:
         ),
         faster("`classify` on 2,000 files, two threads against one", double, single, 1.7),
         within("`classify one.jpg`, whole process, against imports alone", whole, imports, 1.3),
+        within(
+            "the same with an option, for Typer to parse",
+            1000 * one["with an option"]["seconds"],
+            imports,
+            1.3,
+        ),
     ]
     few, many = (folders[f"{n} files, 2 threads"]["peak_mb"] for n in (200, 2000))
     device, versions = (

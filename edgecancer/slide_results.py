@@ -20,6 +20,7 @@ from edgecancer.tables import csv_line
 FORMAT_VERSION = 1
 FILES = TABLE, GEOJSON, MAP, SUMMARY = "tiles.csv", "tiles.geojson", "heatmap.png", "summary.json"
 WITHHELD, GREY = "withheld", (150, 150, 150)
+BENIGN_COLOURS, CANCER_COLOURS = ([PALETTE[n] for n in own] for own in ((0, 2, 5), (1, 4, 3, 7, 6)))
 MAP_PX = 1200
 LINE_PX = 24
 
@@ -90,7 +91,9 @@ def check_replaceable(out: Path, overwrite: bool) -> None:
 def write_results(slide: Slide, out: Path, progress: Progress = SILENT) -> dict[str, Any]:
     """Classify the slide's tissue and return the summary. The folder appears whole or not at all."""
     manifest, places = slide.classifier.manifest, slide.places()
-    colours = dict(zip(manifest.classes, cycle(PALETTE))) | {WITHHELD: GREY}
+    cool, warm = cycle(BENIGN_COLOURS), cycle(CANCER_COLOURS)
+    colours = {name: next(cool if name in manifest.benign else warm) for name in manifest.classes}
+    colours[WITHHELD] = GREY
     case, heat, keys = (
         Case(slide.path.name, manifest),
         _Map(slide, colours),

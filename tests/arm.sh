@@ -20,7 +20,7 @@ if [ ! -e "$root/proc/cpuinfo" ]; then
         printf 'CPU variant\t: 0x4\nCPU part\t: 0xd0b\nCPU revision\t: 1\n\n'
     done >"$root/proc/cpuinfo"
 fi
-"${UV:-uv}" pip install --quiet --target "$root/site" --constraint constraints.txt \
+"${UV:-uv}" pip install --quiet --compile-bytecode --target "$root/site" --constraint constraints.txt \
     --python-version 3.11 --python-platform aarch64-manylinux_2_36 --only-binary :all: \
     --requirement pyproject.toml --extra onnx pytest
 

@@ -1,10 +1,11 @@
 """Builds the command line, and turns faults into one line and an exit status."""
 
 import io
+import os
 import sys
 from collections.abc import Iterable
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -48,6 +49,10 @@ def _root(
     """
 
 
+def _command(name: str) -> Any:
+    return getattr(import_module(f"edgecancer_cli.commands.{name}"), name)
+
+
 def build(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         add_completion=False,
@@ -57,8 +62,18 @@ def build(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_root)
     for name in commands:
-        app.command(name)(getattr(import_module(f"edgecancer_cli.commands.{name}"), name))
+        app.command(name)(_command(name))
     return app
+
+
+def _run(arguments: list[str]) -> None:
+    name, *rest = arguments or [""]
+    if name == "classify" and rest and not any(word.startswith("-") for word in rest):
+        # With no option there is nothing to parse, and Typer's parser would add half the time.
+        _command(name)(rest)
+    else:
+        # Only the command that was asked for is loaded.
+        build([name] if name in COMMANDS else COMMANDS)(prog_name="edgecancer")
 
 
 def main() -> None:
@@ -66,10 +81,17 @@ def main() -> None:
         # A file name may hold what the terminal's encoding cannot.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        # Only the command that was asked for is loaded.
-        build([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)(
-            prog_name="edgecancer"
-        )
+        _run(sys.argv[1:])
+    except typer.Exit as stop:
+        sys.exit(stop.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (EdgeCancerError, OSError) as error:
-        say(f"Error: {error}")
+        if not isinstance(error, BrokenPipeError):
+            say(f"Error: {error}")
+        try:
+            sys.stdout.flush()
+        except OSError:
+            # Python would try again as it exits, and complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(2 if isinstance(error, UsageError) else 1)

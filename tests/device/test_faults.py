@@ -1,5 +1,6 @@
 """A full disk, a closed pipe, Ctrl-C and a kill."""
 
+import os
 import resource
 import shutil
 import signal
@@ -10,6 +11,8 @@ from functools import partial
 import pytest
 
 pytestmark = pytest.mark.process
+# As in a user's shell.
+BUFFERED = {key: value for key, value in os.environ.items() if key != "PYTHONUNBUFFERED"}
 COMMAND = [sys.executable, "-m", "edgecancer_cli"]
 
 
@@ -29,7 +32,11 @@ def test_a_full_disk_keeps_the_old_result(cli, examples, tmp_path):
     assert (tmp_path / "r.html").read_text() == "old"
     with open("/dev/full", "w") as full:
         result = subprocess.run(
-            [*COMMAND, "classify", "data"], stdout=full, stderr=subprocess.PIPE, cwd=tmp_path
+            [*COMMAND, "classify", "data"],
+            stdout=full,
+            env=BUFFERED,
+            stderr=subprocess.PIPE,
+            cwd=tmp_path,
         )
     assert (result.returncode, result.stderr.count(b"\n")) == (
         1,
@@ -37,21 +44,21 @@ def test_a_full_disk_keeps_the_old_result(cli, examples, tmp_path):
     ) and b"No space" in result.stderr
 
 
-@pytest.mark.parametrize("threads", ["1", "2"])
+@pytest.mark.parametrize("options", [[], ["--format", "jsonl", "--threads", "2"]])
 @pytest.mark.parametrize("stop", ["pipe", signal.SIGINT, signal.SIGKILL])
-def test_stopping_classify_is_quiet_and_tears_no_record(examples, stop, threads):
+def test_stopping_classify_is_quiet_and_tears_no_record(examples, stop, options):
     paths = [examples["lung_n"].name] * 5000
-    command = [*COMMAND, "classify", *paths, "--format", "jsonl", "--threads", threads]
+    command = [*COMMAND, "classify", *paths, *options]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": examples["lung_n"].parent}
     # A test run in the background would hand down an ignored SIGINT.
     restore = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(command, preexec_fn=restore, **pipes) as process:
+    with subprocess.Popen(command, preexec_fn=restore, env=BUFFERED, **pipes) as process:
         process.stdout.readline()
         if stop == "pipe":
             process.stdout.close()
         else:
             process.send_signal(stop)
             rest = process.stdout.read()
-            assert not rest or rest.endswith(b"}\n")
+            assert not rest or rest.endswith((b"}\n", b".png\n"))
         assert not process.stderr.read().strip()
     assert process.returncode != 0
