@@ -72,7 +72,7 @@ def decode(
             if stream.name.lower().endswith(SLIDE_ENDINGS):
                 raise ImageError(WHOLE_SLIDE)
             return (
-                _decode_plain_jpeg(stream, field_px, zoom)
+                _decode_jpeg(stream, field_px, zoom)
                 or _decode_dicom(stream, field_px, zoom, window)
                 or _decode_any(stream, field_px, zoom)
             )
@@ -80,18 +80,12 @@ def decode(
         raise _explain(error) from None
 
 
-def _decode_plain_jpeg(
-    stream: BinaryIO, field_px: int, zoom: float | None
-) -> tuple[Pixels, int] | None:
+def _decode_jpeg(stream: BinaryIO, field_px: int, zoom: float | None) -> tuple[Decoded, int] | None:
     """Pillow's very pixels in four fifths of its time, or None for a file that needs Pillow."""
     if stream.read(2) != b"\xff\xd8":
         return None
     stream.seek(0)
-    content, at = stream.read(), 2
-    while (marker := content[at : at + 2]) != START_OF_SCAN:
-        if marker in METADATA_MARKERS or not marker.startswith(b"\xff"):
-            return None
-        at += 2 + int.from_bytes(content[at + 2 : at + 4], "big")
+    content = stream.read()
     try:
         height, width, colours, _ = simplejpeg.decode_jpeg_header(content)
         short_px = _short_side((width, height), field_px, zoom)
@@ -99,12 +93,23 @@ def _decode_plain_jpeg(
         factor = next((n for n in (8, 4, 2) if min(width, height) >= n * short_px), 1)
         if colours not in ("YCbCr", "Gray"):
             return None
-        return simplejpeg.decode_jpeg(
+        pixels = simplejpeg.decode_jpeg(
             content, min_width=-(-width // factor), min_height=-(-height // factor)
-        ), short_px
-    # It also refuses the harmless padding that some webcams write. Pillow tells that from damage.
-    except (ValueError, KeyError):
+        )
+    except (ValueError, KeyError) as error:
+        # Given an end marker, Pillow would fill the rest of a truncated picture with grey.
+        if "premature end" in str(error).lower():
+            raise ImageError("a truncated JPEG") from None
+        # It also refuses the harmless padding that some webcams write, which Pillow reads.
         return None
+    at = 2
+    while (marker := content[at : at + 2]) != START_OF_SCAN:
+        if marker in METADATA_MARKERS or not marker.startswith(b"\xff"):
+            image = Image.fromarray(pixels[..., 0] if colours == "Gray" else pixels)
+            image.info = Image.open(stream, formats=FORMATS).info
+            return image, short_px
+        at += 2 + int.from_bytes(content[at + 2 : at + 4], "big")
+    return pixels, short_px
 
 
 def _decode_dicom(

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 from collections.abc import Iterable
 from importlib import import_module
 from typing import Annotated, Any
@@ -80,6 +81,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A file name may hold what the terminal's encoding cannot.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # What Pillow warns of is either harmless or becomes that image's error.
+    warnings.filterwarnings("ignore", module="PIL")
     try:
         _run(sys.argv[1:])
     except typer.Exit as stop:

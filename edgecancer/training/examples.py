@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from edgecancer import __version__
 from edgecancer.architectures import marked, model, packed
+from edgecancer.errors import EdgeCancerError
 from edgecancer.files import cache_folder
 from edgecancer.images import Pixels
 from edgecancer.metrics import Floats, softmax
@@ -105,6 +106,14 @@ class _Part:
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
 
     def __call__(self, tiles: list[Pixels]) -> list[NDArray[np.float16]]:
+        try:
+            return self._vectors(tiles)
+        except sqlite3.DatabaseError as error:
+            raise EdgeCancerError(
+                f"Cannot keep features in {self.path}: {error}. It may be deleted."
+            ) from None
+
+    def _vectors(self, tiles: list[Pixels]) -> list[NDArray[np.float16]]:
         keys = [hashlib.sha256(tile.tobytes()).digest() for tile in tiles]
         with closing(sqlite3.connect(self.path, timeout=600)) as cache, cache:
             cache.execute("create table if not exists vectors (tile primary key, vector)")

@@ -46,14 +46,29 @@ def test_a_large_jpeg_is_decoded_at_reduced_scale(tmp_path, field):
 @pytest.mark.parametrize("seed", range(20))
 def test_both_jpeg_decoders_give_the_same_pixels(tmp_path, field, seed):
     rng, exif = np.random.default_rng(seed), Image.Exif()
-    exif[0x010F] = "A maker, whose name sends the file to Pillow"
+    exif[0x010F] = "A maker"
     picture = field.resize(rng.integers(100, 1700, 2).tolist()).convert(
         "L" if seed % 5 == 0 else "RGB"
     )
     options = {"subsampling": seed % 3, "progressive": seed % 4 == 0}
     picture.save(tmp_path / "plain.jpg", **options)
     picture.save(tmp_path / "tagged.jpg", exif=exif, **options)
-    assert gap(*(read_pixels(tmp_path / name, 192) for name in ("plain.jpg", "tagged.jpg"))) == 0
+    with Image.open(tmp_path / "plain.jpg") as by_pillow:
+        by_pillow.draft("RGB", (192, 192))
+        for name in ("plain.jpg", "tagged.jpg"):
+            assert gap(read_pixels(tmp_path / name, 192), read_pixels(by_pillow, 192)) == 0
+
+
+@pytest.mark.parametrize("tagged", [False, True])
+def test_a_jpeg_that_was_cut_and_then_closed_or_padded_is_an_error(tmp_path, field, tagged):
+    path, exif = tmp_path / "a.jpg", Image.Exif()
+    exif[0x0112] = 6
+    field.save(path, exif=exif if tagged else b"")
+    whole = path.read_bytes()
+    for ending in (b"\xff\xd9", bytes(len(whole) // 2)):
+        path.write_bytes(whole[: len(whole) // 2] + ending)
+        with pytest.raises(ImageError, match="truncated"):
+            read_pixels(path, 96)
 
 
 def test_a_callers_image_is_not_shrunk(tmp_path, field):
