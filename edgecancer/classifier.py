@@ -68,12 +68,12 @@ class Classifier:
     ) -> None:
         self.file = model if isinstance(model, ModelFile) else ModelFile.read(model)
         manifest = self.file.manifest()
-        self.runtime = self.file.open(threads, provider)
         if manifest is None:
             raise EdgeCancerError(
-                f"{self.file.name} has no edgecancer manifest, so its classes and preprocessing are "
-                "unknown. Use a file from `edgecancer convert`. `edgecancer bench` can still time it."
+                f"{self.file.name} has no edgecancer manifest: it is truncated, or another tool made it. "
+                "Use a file from `edgecancer convert`. `edgecancer bench` can time a stock model."
             )
+        self.runtime = self.file.open(threads, provider)
         if not set(Scores._fields) <= set(self.runtime.outputs):
             raise EdgeCancerError(
                 f"{self.file.name} is for phones. Use the run's model.int8.tflite."

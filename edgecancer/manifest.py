@@ -48,6 +48,8 @@ class Manifest:
     extra: str | None = None
     # What an int8 file keeps in float, such as "the head".
     float_part: str | None = None
+    # Of a TFLite file, since `tflite-runtime` crashes on one that is cut short.
+    size_bytes: int = 0
     # See `fingerprints`.
     trained_on: str = ""
 
@@ -80,6 +82,8 @@ def find_manifest(content: bytes, name: str) -> Manifest | None:
             )
         record["preprocessing"] = Preprocessing.from_json(record["preprocessing"])
         record["thresholds"] = Thresholds(**record["thresholds"])
+        if len(content) < record.get("size_bytes", 0):
+            raise damaged(name)
         return Manifest(**record)
     except (ValueError, KeyError, TypeError):
         raise damaged(name) from None

@@ -3,7 +3,7 @@
 import multiprocessing
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from itertools import count, cycle, islice
@@ -174,4 +174,9 @@ def measure(job: Job) -> dict[str, Any]:
 def measure_apart(job: Job) -> dict[str, Any]:
     """Measure in a process of its own, which no other model or library has touched."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measure, job).result()
+        try:
+            return pool.submit(measure, job).result()
+        except BrokenExecutor:
+            raise EdgeCancerError(
+                f"The runtime crashed on {job.model}. Is the file whole?"
+            ) from None

@@ -1,6 +1,7 @@
 """Writing TFLite files."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import flatbuffers
@@ -127,9 +128,14 @@ def add_metadata(model: Any, name: str, content: bytes) -> None:
 
 
 def with_manifest(content: bytes, manifest: Manifest) -> bytes:
-    model = unpack(content)
-    add_metadata(model, METADATA_KEY, manifest.to_json().encode())
-    return pack(model)
+    """The manifest states the file's size, which its own digits are part of."""
+    while True:
+        model = unpack(content)
+        add_metadata(model, METADATA_KEY, manifest.to_json().encode())
+        packed = pack(model)
+        if len(packed) == manifest.size_bytes:
+            return packed
+        manifest = replace(manifest, size_bytes=len(packed))
 
 
 def float_ops(content: bytes) -> list[str]:

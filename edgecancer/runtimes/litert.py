@@ -28,8 +28,10 @@ class LiteRT:
         package = next((name for name in PACKAGES if find_spec(name)), None)
         if package is None:
             raise EdgeCancerError("No TFLite runtime is installed. Run: pip install ai-edge-litert")
-        self.backend, self.version = PACKAGES[package], import_module(package).__version__
-        interpreter_class = import_module(f"{package}.interpreter").Interpreter
+        # On JetPack 6's Python it would warn, in every run, that its next release drops that Python.
+        with quiet():
+            self.backend, self.version = PACKAGES[package], import_module(package).__version__
+            interpreter_class = import_module(f"{package}.interpreter").Interpreter
         try:
             self._interpreter = interpreter_class(model_content=file.content, num_threads=threads)
         except ValueError:

@@ -16,7 +16,10 @@ BUFFERED = {key: value for key, value in os.environ.items() if key != "PYTHONUNB
 COMMAND = [sys.executable, "-m", "edgecancer_cli"]
 
 
-def test_a_full_disk_keeps_the_old_result(cli, examples, tmp_path):
+def test_a_full_disk_keeps_the_old_result(cli, examples, tmp_path, monkeypatch):
+    # Python would leave its own caches cut short.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
     def small_files():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))

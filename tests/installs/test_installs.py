@@ -44,7 +44,7 @@ def install(folder, *requirements, python=sys.executable):
 def device_tests(tools, folder):
     shutil.copytree(ROOT / "tests", folder / "tests")
     shutil.copy(ROOT / "pyproject.toml", folder)
-    run(tools / "python", "-m", "pytest", "-q", "tests/device", cwd=folder)
+    run(tools / "python", "-m", "pytest", "-q", "--tb=line", "tests/device", cwd=folder)
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +106,7 @@ def test_the_device_side_as_a_32_bit_pi_installs_it(wheel, tmp_path):
     oldest = (
         "tflite-runtime==2.14.0",
         "numpy==1.24.*",
-        "pillow==10.1.*",
+        "pillow==10.3.*",
         "simplejpeg",
         "typer",
         "pytest",
