@@ -10,7 +10,9 @@ from edgecancer.metrics import Floats
 # MLPerf Inference's rule for int8.
 KEPT_ACCURACY = 0.99
 SIGNIFICANCE = 0.05
-MAX_DRIFT = 0.1
+MAX_MOVED = 0.1
+# A network that suits int8 has about 0.04.
+MAX_LOGIT_ERROR = 0.25
 
 
 def loses_accuracy(float_right: NDArray[np.bool_], file_right: NDArray[np.bool_]) -> bool:
@@ -30,5 +32,12 @@ def loses_accuracy(float_right: NDArray[np.bool_], file_right: NDArray[np.bool_]
 
 
 def drifts(float_shares: Floats, file_shares: Floats) -> bool:
-    """Whether, on the average image, over a tenth of the probability has moved to other classes."""
-    return bool(np.abs(float_shares - file_shares).sum(axis=1).mean() / 2 > MAX_DRIFT)
+    """Whether the file's (images, classes) probabilities, or their logits, are far from the network's.
+
+    Easy validation images stay right under an error that harder ones would not survive, and their
+    probabilities hardly move. Their logits do.
+    """
+    moved = np.abs(float_shares - file_shares).sum(axis=1).mean() / 2
+    exact, found = (np.log(shares + 1e-12) for shares in (float_shares, file_shares))
+    size, error = (np.sqrt(logits.var(axis=1).mean()) for logits in (exact, found - exact))
+    return bool(moved > MAX_MOVED or error > MAX_LOGIT_ERROR * max(size, 1))

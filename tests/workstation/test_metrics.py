@@ -10,7 +10,7 @@ from edgecancer.decisions import Scores
 from edgecancer.metrics import Outcome, calibration_error, difference, score, softmax
 from edgecancer.reports.evaluation import roc
 from edgecancer_convert.thresholds import fit_temperature, fit_thresholds
-from edgecancer_convert.verification import loses_accuracy
+from edgecancer_convert.verification import drifts, loses_accuracy
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -143,3 +143,10 @@ def test_the_accuracy_rule_allows_for_chance(both, lost, gained):
     after = np.repeat([True, False, True], (both, lost, gained))
     significant = binomtest(lost, lost + gained, alternative="greater").pvalue < 0.05
     assert loses_accuracy(before, after) == (significant and after.sum() < 0.99 * before.sum())
+
+
+def test_drift_is_seen_on_images_too_easy_to_change_class():
+    logits = np.array([[8.0, 0], [0, 10]])
+    assert not drifts(softmax(logits), softmax(logits * 0.9 + 3))
+    assert drifts(softmax(logits), softmax(logits * 0.6))
+    assert not drifts(softmax(logits / 100), softmax(-logits / 100))
