@@ -72,7 +72,7 @@ def read_listing(path: Path, images: Sequence[str], kind: str, column: str | Non
                 f"{path}, line {line}: '{cells[names]}' could be {some(found)}. Give its folder too."
             )
         if found and cells[at]:
-            value = spellings.setdefault(_key(cells[at]), cells[at])
+            value = spellings.setdefault(_key(cells[at]).rstrip("."), cells[at])
             if values.setdefault(found[0], value) != value:
                 raise EdgeCancerError(
                     f"{path}, line {line}: {found[0]} has two {kind}s, "
@@ -126,6 +126,8 @@ def _value_column(
         if found:
             others = found
             break
+    if not others:
+        raise EdgeCancerError(f"{path} names the images, but its {kind} column is empty.")
     choices = some(f"'{headings[at]}'" for at in others)
     raise EdgeCancerError(
         f"Which column of {path} holds the {kind}: {choices}? Name its heading with --{kind}-column."

@@ -70,6 +70,7 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("file,colour,size\nx/a.jpg,p,q\ny/a.jpg,p,q\n", "--label-column"),
         ("file,label\nz.jpg,p\n", "No column"),
         ("", "two columns"),
+        ("file,label\nx/a.jpg,\ny/a.jpg,\n", "column is empty"),
         ("file,label,patient\nx/a.jpg,,1\ny/a.jpg,,2\n", "--label-column"),
     ],
 )
