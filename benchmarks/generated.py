@@ -5,18 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import numpy as np
 import tifffile
-
-from edgecancer.pictures import jpeg
-
-
-def _jpeg_tiles(pixels: Any) -> Iterable[bytes]:
-    """tifffile has no JPEG encoder of its own."""
-    for top in range(0, pixels.shape[0], 256):
-        for left in range(0, pixels.shape[1], 256):
-            tile = pixels[top : top + 256, left : left + 256]
-            yield jpeg(np.pad(tile, ((0, 256 - tile.shape[0]), (0, 256 - tile.shape[1]), (0, 0))))
 
 
 def write_slide(path: Path, pixels: Any, um_per_px: float, levels: int, compression: str) -> None:
@@ -24,9 +13,7 @@ def write_slide(path: Path, pixels: Any, um_per_px: float, levels: int, compress
     with tifffile.TiffWriter(path) as tiff:
         for level in range(levels):
             tiff.write(
-                _jpeg_tiles(pixels) if compression == "jpeg" else pixels,
-                shape=pixels.shape,
-                dtype=pixels.dtype,
+                pixels,
                 tile=(256, 256),
                 compression=compression,
                 subfiletype=int(level > 0),

@@ -113,7 +113,8 @@ def workflows() -> str:
         row(
             f"`slide`, 159 megapixels, {result['slide']['tiles']} tiles",
             f"{slide['seconds']:.1f} s and {slide['peak_mb']:.0f} MB ({single['seconds']:.1f} s on one "
-            f"thread); reading its tiles alone {reading['seconds']:.1f} s",
+            f"thread); reading its tiles alone {reading['seconds']:.1f} s, or "
+            f"{result['slide']['reading in full']['seconds']:.1f} s at full resolution",
             "1.3× and 500 MB",
             slide["seconds"] <= 1.3 * reading["seconds"] and slide["peak_mb"] < 500,
         ),

@@ -25,9 +25,9 @@ from edgecancer.images import read_pixels
 
 READ_TILES = """
 import csv, openslide, sys
-slide = openslide.OpenSlide(sys.argv[1])
+slide, level = openslide.OpenSlide(sys.argv[1]), int(sys.argv[3])
 for row in csv.DictReader(open(sys.argv[2])):
-    slide.read_region((int(row["x"]), int(row["y"])), 0, (380, 380))
+    slide.read_region((int(row["x"]), int(row["y"])), level, (384 >> level,) * 2)
 """
 
 
@@ -57,7 +57,9 @@ def slide(data: Path, scratch: Path) -> dict[str, Any]:
     commands = {
         "slide": [COMMAND, "slide", path, "--out", out, "--overwrite", "--json"],
         "one thread": [COMMAND, "slide", path, "--out", out, "--overwrite", "--threads", 1],
-        "reading": [sys.executable, "-c", READ_TILES, path, out / "tiles.csv"],
+        # At the level that `slide` chooses, and at full resolution.
+        "reading": [sys.executable, "-c", READ_TILES, path, out / "tiles.csv", 1],
+        "reading in full": [sys.executable, "-c", READ_TILES, path, out / "tiles.csv", 0],
     }
     figures, outputs = processes(commands, rounds=3)
     return figures | {"tiles": json.loads(outputs["slide"])["tiles"]}

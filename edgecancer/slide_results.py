@@ -21,7 +21,7 @@ FORMAT_VERSION = 1
 FILES = TABLE, GEOJSON, MAP, SUMMARY = "tiles.csv", "tiles.geojson", "heatmap.png", "summary.json"
 WITHHELD, GREY = "withheld", (150, 150, 150)
 BENIGN_COLOURS, CANCER_COLOURS = ([PALETTE[n] for n in own] for own in ((0, 2, 5), (1, 4, 3, 7, 6)))
-MAP_PX = 1200
+MAP_PX = 900
 LINE_PX = 24
 
 

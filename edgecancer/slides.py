@@ -16,6 +16,8 @@ from edgecancer.images import MIN_SIDE_PX, Pixels, scale
 # A TIFF that was saved at 72 dpi claims 353 µm a pixel.
 PLAUSIBLE_UM_PER_PX = (0.05, 20)
 MAX_READ_PX = 4096
+# A tile may be this far from the model's scale if it then shrinks by a whole number, which is quicker.
+SLACK = 0.05
 # A level of the pyramid up to this size shows where tissue may be, so that the rest is not read.
 MAX_OVERVIEW_PIXELS = 16_000_000
 LEAST_TISSUE = 0.2
@@ -56,15 +58,13 @@ class Slide:
                 "For an ordinary image: edgecancer classify --um-per-px N"
             ) from None
         self.um_per_px = um_per_px or self._stated_scale()
-        self.size, self.tile_px = (
-            self._slide.dimensions,
-            round(preprocessing.field_um / self.um_per_px),
-        )
-        # Levels are shrunk by a hair more than their power of two.
-        self._level = self._slide.get_best_level_for_downsample(
-            self.tile_px / preprocessing.field_px * 1.01
-        )
-        self._read_px = round(self.tile_px / self._slide.level_downsamples[self._level])
+        side, span_px = preprocessing.field_px, preprocessing.field_um / self.um_per_px
+        self._level = self._slide.get_best_level_for_downsample(span_px / side * (1 + SLACK))
+        shrink = self._slide.level_downsamples[self._level]
+        whole = side * round(span_px / shrink / side)
+        near = math.isclose(whole, span_px / shrink, rel_tol=SLACK)
+        self._read_px = whole if near else round(span_px / shrink)
+        self.size, self.tile_px = self._slide.dimensions, round(self._read_px * shrink)
         if not MIN_SIDE_PX <= self._read_px <= MAX_READ_PX:
             raise UsageError(
                 f"At {self.um_per_px} µm/px a field is {self.tile_px} px. Check the scale."
@@ -103,7 +103,7 @@ class Slide:
             for axis, count in enumerate(maybe.shape):
                 starts = np.minimum(np.arange(count) * step, found.shape[axis] - 1).astype(int)
                 found = np.add.reduceat(found, starts, axis, np.int32)
-            maybe = found >= LEAST_TISSUE / 4 * step**2
+            maybe = found >= LEAST_TISSUE / 2 * step**2
         return [(column, row) for row, column in np.argwhere(maybe).tolist()]
 
     def region(self, column: int, row: int) -> Image.Image:
