@@ -72,6 +72,7 @@ def leakage() -> str:
     for name, protocol in experiments().items():
         random, honest = (results.get(name, {}).get(split) for split in ("random", "leak-free"))
         if random and honest:
+            honest |= honest.get("float", {})
             gap = f"{100 * (random['accuracy'] - honest['accuracy']):+.1f}"
             cells = _claim(protocol), _accuracy(random), _accuracy(honest), gap
             rows.append((name, _system(honest), DATA[protocol["data"]], *cells))

@@ -134,6 +134,11 @@ def record(folder: Path, figures: dict[str, Any]) -> dict[str, Any]:
             "size_bytes": len(file.file.content),
             **{key: getattr(file.manifest, key) for key in ("parameters", "macs", "float_part")},
         }
+        if "fold_accuracies" not in figures and (test := runs.open_run(folder).metrics()["test"]):
+            found["float"] = {
+                "accuracy": test["accuracy"],
+                "interval": test["intervals"]["accuracy"],
+            }
     return found | {key: figures[key] for key in ("fold_accuracies",) if key in figures}
 
 

@@ -81,7 +81,7 @@ RSE_PAPER = "Lung and Colon Cancer Detection Using a Deep AI Model (2024)"
 DENSE_PAPER = "Colon and Lung Cancer Classification from Multi-Modal Images"
 COLONNET_PAPER = "A Novel Heteromorphous Convolutional Neural Network"
 SMADTL_PAPER = "Optimal Deep Transfer Learning Based Colorectal Cancer Detection"
-FUSION_PAPER = "Histopathological Analysis ... Using Hybrid Systems with Fused Features"
+FUSION_PAPER = "Hybrid Systems with Fused Features"
 ENHANCEMENT = ("constancy", "average", "clahe")
 
 

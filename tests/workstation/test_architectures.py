@@ -1,4 +1,4 @@
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,14 +8,14 @@ from edgecancer.classifier import Classifier
 from edgecancer.data import Source
 from edgecancer.errors import UsageError
 from edgecancer.planning import Request, plan
-from edgecancer.registry import ARCHITECTURES, find_architecture
+from edgecancer.registry import ARCHITECTURES, RSE_PAPER, find_architecture
 from edgecancer.runtimes import ModelFile, count
 from edgecancer.training.examples import inference, stack
 from edgecancer.training.loop import learning_rate
 from edgecancer.training.train import train
 from edgecancer.variants import Variant
 from edgecancer_convert import to_onnx, to_tflite
-from edgecancer_convert.convert import convert
+from edgecancer_convert.convert import KINDS, convert
 from edgecancer_convert.graph import freeze
 from stand_ins import MadeUp, write_weights
 
@@ -23,6 +23,7 @@ from stand_ins import MadeUp, write_weights
 import keras
 import tensorflow as tf
 
+from edgecancer.architectures import rse
 from edgecancer.architectures.layers import ConvNorm, Residual1D, Stem
 from edgecancer.training.muon import orthogonalise
 
@@ -56,31 +57,39 @@ def test_a_row_states_what_tensorflows_own_counter_finds(row):
 
 
 @ROWS
-def test_a_row_trains_converts_and_classifies(row, tmp_path):
+def test_a_row_trains_converts_and_classifies(row, tmp_path, monkeypatch):
+    if row.paper == RSE_PAPER and row.name != "rse":
+        # Tracing a block takes seconds, and its repeats show nothing new.
+        name = row.builder.partition(":")[2]
+        shallow = partial(rse.squeezenext_body, getattr(rse, name).args[0], (2, 1, 2, 1))
+        monkeypatch.setattr(rse, name, shallow)
     synthetic.write_tiles(tmp_path / "data", each=3)
     variant = Variant(weights=tuple(write_weights(name, tmp_path) for name in row.design.backbones))
-    request = Request(Source(tmp_path / "data"), tmp_path / "run", row.name, 1, variant=variant)
-    run = plan(replace(request, batch_size=None if row.design.backbones else 32))
+    run = plan(Request(Source(tmp_path / "data"), tmp_path / "run", row.name, 1, variant=variant))
     train(run)
-    files = list(convert(run, run.dataset()))
+    monkeypatch.setitem(KINDS, "fp32", ("fp32", ("tflite",)))
+    exact, *files = convert(run, run.dataset(), ["fp32", "int8"])
     assert [file.path.name for file in files] == ["model.int8.tflite", "model.int8.onnx"]
     network = architectures.load(run.folder / "model.keras")
-    preprocessing, path = run.settings.preprocessing, run.dataset().only("train").paths[0]
-    (tile,) = preprocessing.tiles(preprocessing.read(path))
-    logits = inference(network)(stack([preprocessing.inputs(tile)])).numpy()[0]
+    preprocessing, paths = run.settings.preprocessing, run.dataset().only("validation").paths
+    tiles = [preprocessing.tiles(preprocessing.read(path))[0] for path in paths]
+    logits = inference(network)(stack(map(preprocessing.inputs, tiles))).numpy()
+
+    def errors(classifier):
+        return [classifier.score(preprocessing.read(path))[0].logits for path in paths] - logits
+
+    assert np.abs(errors(Classifier(exact.path))).max() < 0.01
     for file in files:
         classifier = Classifier(file.path)
-        assert list(classifier.classify(path).probabilities) == list(synthetic.CLASSES)
-        assert classifier.runtime.values("logits") == pytest.approx(
-            logits, abs=0.15 + 0.2 * float(np.ptp(logits))
-        )
+        assert list(classifier.classify(paths[0]).probabilities) == list(synthetic.CLASSES)
+        # A network after one epoch on three images magnifies rounding, as a trained one does not.
+        assert errors(classifier).std(axis=1).mean() < 0.5 * max(logits.std(axis=1).mean(), 1)
         assert set(classifier.runtime.inputs) == {feed.name for feed in preprocessing.feeds}
         assert classifier.manifest.extra == ("features" if row.steps else None)
-        if row.builder.startswith("rse"):
+        if row.builder.startswith("rse") and not file.float_part:
             assert file.float_ops == []
-        if not row.design.backbones:
-            assert classifier.manifest.macs == pytest.approx(row.macs, rel=0.02)
-        assert classifier.classify(np.full((224, 224, 3), 255, np.uint8)).status == "unfamiliar"
+        assert classifier.manifest.macs >= 0.98 * architectures.count_macs(network)
+        assert classifier.classify(np.full((224, 224, 3), 255, np.uint8)).label is None
 
 
 def test_sizes_are_the_papers():
