@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+
 from edgecancer.decisions import Scores, Status, decide
 from edgecancer.errors import EdgeCancerError, ImageError, UsageError, require_extra, some
 from edgecancer.images import Pixels, Source
@@ -16,6 +18,7 @@ from edgecancer.runtimes import ModelFile, Runtime
 T = TypeVar("T")
 U = TypeVar("U")
 CLASS_MAP = "class_map"
+FLAT_LEVELS = 2
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,12 @@ def run_tile(runtime: Runtime, preprocessing: Preprocessing, tile: Pixels) -> Sc
         runtime.set_input(feed.make(tile), feed.name)
     runtime.invoke()
     return Scores(runtime.values("logits"), runtime.values("distances"), runtime.values("faults"))
+
+
+def _is_flat(tile: Pixels) -> bool:
+    # A few pixels settle it for nearly every tile.
+    few = tile[::48, ::48, 1].tobytes()
+    return max(few) - min(few) <= FLAT_LEVELS and bool(np.ptp(tile[..., 1]) <= FLAT_LEVELS)
 
 
 def prediction(
@@ -113,6 +122,10 @@ class Classifier:
         with self._lock:
             for tile in preprocessing.tiles(pixels):
                 scores.append(run_tile(self.runtime, preprocessing, tile))
+                if _is_flat(tile):
+                    # Blank, whatever a poorly trained network makes of it.
+                    faults = scores[-1].faults
+                    faults[0] = max(faults[0], self.manifest.thresholds.faults[0] + 1)
                 if class_maps is not None and CLASS_MAP in self.runtime.outputs:
                     class_maps.append(self.runtime.array(CLASS_MAP)[0])
         return scores

@@ -47,11 +47,21 @@ def forward(network: Any, batch: Any, training: bool = False) -> Any:
     return network(packed([tf.cast(part, tf.float32) for part in batch]), training=training)
 
 
+def at_least_two(batch: NDArray[Any]) -> NDArray[Any]:
+    """With a batch of one, oneDNN can take a thousand times as long over a convolution."""
+    return batch.repeat(2, axis=0) if len(batch) == 1 else batch
+
+
 def inference(network: Any) -> Any:
     """The network as a graph that takes a batch of any size, as a list of its inputs."""
     signature = [tf.TensorSpec(one.shape) for one in network.inputs]
     graph = tf.function(partial(forward, network), [signature], autograph=False)
-    return lambda batch: graph([part.astype(np.float32) for part in batch])
+
+    def infer(batch: list[NDArray[Any]]) -> Any:
+        found = graph([at_least_two(part).astype(np.float32) for part in batch])
+        return tf.nest.map_structure(lambda output: output[: len(batch[0])], found)
+
+    return infer
 
 
 def batched(items: Iterable[Any]) -> Iterator[list[Any]]:

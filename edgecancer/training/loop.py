@@ -138,7 +138,6 @@ class Trainer:
         layers = [layer for layer in self.network.layers if isinstance(layer, ConvNorm)]
         for layer in layers:
             layer.batches.assign(0)
-        # As a graph: run op by op, oneDNN takes up to a thousand times as long over a convolution.
         measure = tf.function(partial(forward, self.network, training=True), autograph=False)
         for inputs, _ in islice(self.batches(self.recipe.epochs), SETTLING_BATCHES * bool(layers)):
             measure(inputs)

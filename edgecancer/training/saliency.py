@@ -12,7 +12,7 @@ from edgecancer.images import Pixels
 from edgecancer.metrics import softmax
 from edgecancer.pictures import enlarged
 from edgecancer.preprocessing import Preprocessing
-from edgecancer.training.examples import batched, forward, inference, stack
+from edgecancer.training.examples import at_least_two, batched, forward, inference, stack
 
 # Faster Score-CAM tries only the channels that vary most.
 FASTER_CHANNELS = 10
@@ -31,7 +31,7 @@ class Saliency:
                 tape.watch(batch)
                 maps, logits = forward(both, batch)
                 # Softmax ignores what all the logits share, so the map must too.
-                score = logits[0, target] - tf.reduce_mean(logits)
+                score = logits[0, target] - tf.reduce_mean(logits[0])
             return maps[0], tape.gradient(score, maps, unconnected_gradients="zero")[0]
 
         self._slopes = tf.function(slopes, autograph=False)
@@ -49,7 +49,8 @@ class Saliency:
         return np.concatenate([self._infer(stack(batch)) for batch in batched(inputs)])
 
     def _maps_and_slopes(self, tile: Pixels, target: int) -> tuple[Any, Any]:
-        maps, slopes = self._slopes(stack([self.preprocessing.inputs(tile)]), tf.constant(target))
+        batch = list(map(at_least_two, stack([self.preprocessing.inputs(tile)])))
+        maps, slopes = self._slopes(batch, tf.constant(target))
         return maps.numpy(), slopes.numpy()
 
     def _gradient(self, tile: Pixels, target: int) -> tuple[Any, Any]:
