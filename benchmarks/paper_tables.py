@@ -30,6 +30,8 @@ DATA = {"lc25000": "LC25000", "iq_oth_nccd": "IQ-OTH/NCCD", "glas": "GlaS"}
 def _accuracy(one: dict[str, Any] | None) -> str:
     if not one:
         return "not run"
+    if not one["interval"]:
+        return f"{percent(one['accuracy'])} (one group)"
     low, high = (f"{100 * end:.0f}" for end in one["interval"])
     return f"{percent(one['accuracy'])} ({low}–{high})"
 
