@@ -40,8 +40,7 @@ class Case:
             self.withheld[answer.status] += 1
         self.blank += answer.reason == ADVICE["blank"]
         if answer.status == "unfamiliar" and answer.reason == ADVICE["distant"]:
-            shares = answer.probabilities or {}
-            self.doubtful += max(shares, key=shares.__getitem__) not in self.manifest.benign
+            self.doubtful += answer.top_class not in self.manifest.benign
         # Even one whose top class is benign: it did not have the evidence that a benign label needs.
         self.doubtful += answer.status in ("uncertain", "error")
 
@@ -53,10 +52,7 @@ class Case:
             return "ok", cancers[0], None
         if self.withheld["error"] == images > 0:
             return "error", None, "No image could be read."
-        if (
-            2 * (self.labels.total() + self.withheld["uncertain"]) <= images - self.blank
-            or images == self.blank
-        ):
+        if 2 * (self.labels.total() + self.withheld["uncertain"]) <= images - self.blank:
             return "unfamiliar", None, "Too little of it is familiar tissue."
         if self.doubtful:
             return (

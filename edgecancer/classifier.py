@@ -33,6 +33,12 @@ class Prediction:
     reason: str | None
     model: str
 
+    @property
+    def top_class(self) -> str | None:
+        """The likeliest class, withheld or not. None for an image that did not decode."""
+        shares = self.probabilities or {}
+        return max(shares, key=shares.__getitem__, default=None)
+
 
 def run_tile(runtime: Runtime, preprocessing: Preprocessing, tile: Pixels) -> Scores:
     for feed in preprocessing.feeds:

@@ -57,8 +57,7 @@ class Steadier:
         steady = self.classifier.conclude(
             [s._replace(logits=m) for s, m in zip(scores, means, strict=True)]
         )
-        shares = own.probabilities or {}
         # Earlier frames may steady this one's top class, but never overrule it.
-        if steady.label and steady.label != max(shares, key=shares.__getitem__):
+        if steady.label and steady.label != own.top_class:
             return replace(steady, status="uncertain", label=None, reason=MOVING)
         return steady

@@ -82,13 +82,12 @@ def _mistakes(evaluation: Evaluation) -> Element:
     )
     for index in worst_mistakes(evaluation):
         answer, name = evaluation.answers[index], dataset.samples[index].path
-        shares = answer.probabilities or {}
         picture = base64.b64encode(jpeg(small.read(dataset.folder / name))).decode()
         verdict = "labelled" if answer.label else f"withheld as {answer.status}; top class"
         caption = tag(
             "figcaption",
             tag("b", evaluation.truth[index]),
-            f", {verdict} {max(shares, key=shares.__getitem__)} at {answer.confidence:.0%}",
+            f", {verdict} {answer.top_class} at {answer.confidence:.0%}",
             tag("small", name),
         )
         shots.append(
