@@ -150,7 +150,9 @@ class Classifier:
         self.manifest.preprocessing.check_scale(um_per_px)
         return self.each(lambda own, image: own.classify(image, um_per_px), images)
 
-    def each(self, work: Callable[["Classifier", T], U], items: Iterable[T]) -> Iterator[U]:
+    def each(
+        self, work: Callable[["Classifier", T], U], items: Iterable[T], **options: int
+    ) -> Iterator[U]:
         """Do some work on every item, in order, handing each thread a classifier of its own."""
         if self.threads == 1:
             return (work(self, item) for item in items)
@@ -165,4 +167,4 @@ class Classifier:
                 own.classifier = self if shared else Classifier(self.file, 1, "cpu", self.organ)
             return work(own.classifier, item)
 
-        return in_order(with_own, items, self.threads)
+        return in_order(with_own, items, self.threads, **options)

@@ -194,6 +194,9 @@ def scale(image: Decoded, short_px: int) -> Pixels:
         image = Image.fromarray(image)
     turn = UPRIGHT.get(image.getexif().get(EXIF_ORIENTATION, 1)) if "exif" in image.info else None
     profile = image.info.get("icc_profile")
+    if min(image.size) == short_px and not (profile or turn is not None) and _is_opaque(image):
+        # Packing drops the alpha channel in the same pass, at a third of `convert`'s cost.
+        return np.frombuffer(image.tobytes("raw", "RGB"), np.uint8).reshape(image.height, -1, 3)
     image = _eight_bit(image)
     ratio = min(image.size) / short_px
     size = round(image.width / ratio), round(image.height / ratio)
@@ -207,12 +210,16 @@ def scale(image: Decoded, short_px: int) -> Pixels:
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
+def _is_opaque(image: Image.Image) -> bool:
+    return image.mode == "RGBA" and image.getchannel("A").getextrema()[0] == 255
+
+
 def _eight_bit(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I;16"):
         return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.mode in ("I", "F"):
         raise ImageError("32-bit pixels have no fixed range. Save the image with 8 or 16 bits")
-    if image.mode == "RGBA" and image.getchannel("A").getextrema()[0] == 255:
+    if _is_opaque(image):
         return image.convert("RGB")
     if image.has_transparency_data:
         # What is transparent is empty glass, whatever colour is stored beneath it.

@@ -18,23 +18,46 @@ PLAUSIBLE_UM_PER_PX = (0.05, 20)
 MAX_READ_PX = 4096
 # A tile may be this far from the model's scale if it then shrinks by a whole number, which is quicker.
 SLACK = 0.05
-# A level of the pyramid up to this size shows where tissue may be, so that the rest is not read.
-MAX_OVERVIEW_PIXELS = 16_000_000
+BLOCK_PX = 1536
+# Tissue is sought at this many pixels a tile, and measured at twice as many.
+GLANCE_PX = 16
 LEAST_TISSUE = 0.2
 
 
-class Tile(NamedTuple):
+class Block(NamedTuple):
+    columns: range
+    rows: range
+
+    def size(self, tile_px: int) -> tuple[int, int]:
+        return len(self.columns) * tile_px, len(self.rows) * tile_px
+
+
+class Strip(NamedTuple):
+    """Neighbouring tiles of one row."""
+
     column: int
     row: int
-    pixels: Pixels
-    answer: Prediction | None  # None for glass
+    thumbnail: Image.Image
+    answers: dict[int, Prediction]  # by column; glass has none
 
 
-def tissue(pixels: Any) -> Any:
-    """Which pixels are stained or dense. Glass is pale and grey, and what was not scanned is black."""
-    red, green, blue = (pixels[..., channel] for channel in range(3))
+def _runs(flags: Any) -> Any:
+    """The start and stop of each stretch of true flags."""
+    return np.flatnonzero(np.diff(flags, prepend=0, append=0)).reshape(-1, 2).tolist()
+
+
+def _sample(image: Image.Image, block: Block, tile_px: int) -> Pixels:
+    """A block's image at `tile_px` a tile, by picking pixels: it costs next to nothing."""
+    size = block.size(tile_px)
+    return scale(image.resize(size, Image.Resampling.NEAREST), min(size))
+
+
+def _tissue_shares(pixels: Pixels, tile_px: int) -> Any:
+    """How much of each tile is stained or dense. Glass is pale and grey; what was not scanned is black."""
+    grid = pixels.reshape(len(pixels) // tile_px, tile_px, -1, tile_px, 3)
+    red, green, blue = (grid[..., channel] for channel in range(3))
     high, low = np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
-    return (high > 30) & ((high - low > 15) | (high < 190))
+    return ((high > 30) & ((high - low > 15) | (high < 190))).mean(axis=(1, 3))
 
 
 class Slide:
@@ -87,34 +110,55 @@ class Slide:
             )
         return x
 
-    def _read(self, corner: tuple[int, int], level: int, size: tuple[int, int]) -> Image.Image:
+    def blocks(self) -> list[Block]:
+        """Patches of the grid, each small enough for its part of the file to stay in OpenSlide's cache."""
+        across = max(BLOCK_PX // self._read_px, 1)
+        down = max(across // 2, 1)
+        return [
+            Block(range(self.columns)[left : left + across], range(self.rows)[top : top + down])
+            for top in range(0, self.rows, down)
+            for left in range(0, self.columns, across)
+        ]
+
+    def _read(self, block: Block, level: int, tile_px: int) -> Image.Image:
+        """A block from a level where a tile is `tile_px`."""
+        corner = block.columns[0] * self.tile_px, block.rows[0] * self.tile_px
         try:
-            return self._slide.read_region(corner, level, size)
+            return self._slide.read_region(corner, level, block.size(tile_px))
         except openslide.OpenSlideError as error:
             raise EdgeCancerError(f"{self.path} is damaged near {corner}: {error}") from None
 
-    def places(self) -> list[tuple[int, int]]:
-        """The column and row of each tile that may hold tissue, row by row."""
-        level = self._slide.level_count - 1
-        size, maybe = self._slide.level_dimensions[level], np.ones((self.rows, self.columns))
-        step = self.tile_px / self._slide.level_downsamples[level]
-        if level > self._level and size[0] * size[1] <= MAX_OVERVIEW_PIXELS and step >= 2:
-            found = tissue(scale(self._read((0, 0), level, size), min(size)))
-            for axis, count in enumerate(maybe.shape):
-                starts = np.minimum(np.arange(count) * step, found.shape[axis] - 1).astype(int)
-                found = np.add.reduceat(found, starts, axis, np.int32)
-            maybe = found >= LEAST_TISSUE / 2 * step**2
-        return [(column, row) for row, column in np.argwhere(maybe).tolist()]
+    def _promising(self, block: Block) -> Any:
+        """Which of its tiles may hold tissue, by a much coarser level. Without one, any may."""
+        level = self._slide.get_best_level_for_downsample(self.tile_px / GLANCE_PX)
+        tile_px = round(self.tile_px / self._slide.level_downsamples[level])
+        if 3 * tile_px > self._read_px:
+            return np.ones((len(block.rows), len(block.columns)), bool)
+        glance = _sample(self._read(block, level, tile_px), block, GLANCE_PX)
+        return _tissue_shares(glance, GLANCE_PX) >= LEAST_TISSUE / 2
 
-    def region(self, column: int, row: int) -> Image.Image:
-        return self._read(
-            (column * self.tile_px, row * self.tile_px), self._level, (self._read_px,) * 2
-        )
+    def _strip(self, classifier: Classifier, run: Block, thumbnail_px: int) -> Strip:
+        """Neighbours are read and scaled together, which is quicker. Glass is not scaled at all."""
+        image, wide = self._read(run, self._level, self._read_px), self._read_px
+        side, answers = classifier.manifest.preprocessing.field_px, {}
+        glance = _sample(image, run, 2 * GLANCE_PX)
+        for start, stop in _runs(_tissue_shares(glance, 2 * GLANCE_PX)[0] >= LEAST_TISSUE):
+            pixels = scale(image.crop((start * wide, 0, stop * wide, wide)), side)
+            for at, column in enumerate(run.columns[start:stop]):
+                answers[column] = classifier.answer(pixels[:, at * side : (at + 1) * side])
+        thumbnail = Image.fromarray(_sample(image, run, 2 * thumbnail_px)).reduce(2)
+        return Strip(run.columns[0], run.rows[0], thumbnail, answers)
 
-    def tiles(self, places: list[tuple[int, int]]) -> Iterator[Tile]:
-        def look(classifier: Classifier, place: tuple[int, int]) -> Tile:
-            pixels = classifier.manifest.preprocessing.read(self.region(*place))
-            enough = tissue(pixels[::4, ::4]).mean() >= LEAST_TISSUE
-            return Tile(*place, pixels, classifier.answer(pixels) if enough else None)
+    def look(self, blocks: list[Block], thumbnail_px: int) -> Iterator[list[Strip]]:
+        """What is in each block, with thumbnails of `thumbnail_px` a tile."""
 
-        return self.classifier.each(look, places)
+        def strips(classifier: Classifier, block: Block) -> list[Strip]:
+            return [
+                self._strip(
+                    classifier, Block(block.columns[a:b], range(row, row + 1)), thumbnail_px
+                )
+                for row, promising in zip(block.rows, self._promising(block), strict=True)
+                for a, b in _runs(promising)
+            ]
+
+        return self.classifier.each(strips, blocks, most_at_once=1)
