@@ -1,12 +1,14 @@
 """Builds the command line, and turns faults into one line and an exit status."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 import warnings
 from collections.abc import Iterable
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -50,10 +52,6 @@ def _root(
     """
 
 
-def _command(name: str) -> Any:
-    return getattr(import_module(f"edgecancer_cli.commands.{name}"), name)
-
-
 def build(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         add_completion=False,
@@ -63,30 +61,22 @@ def build(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_root)
     for name in commands:
-        app.command(name)(_command(name))
+        app.command(name)(getattr(import_module(f"edgecancer_cli.commands.{name}"), name))
     return app
 
 
-def _run(arguments: list[str]) -> None:
-    name, *rest = arguments or [""]
-    if name == "classify" and rest and not any(word.startswith("-") for word in rest):
-        # With no option there is nothing to parse, and Typer's parser would add half the time.
-        _command(name)(rest)
-    else:
-        # Only the command that was asked for is loaded.
-        build([name] if name in COMMANDS else COMMANDS)(prog_name="edgecancer")
-
-
 def main() -> None:
+    # Searching the imported modules for garbage, as they load and at exit, is a tenth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A file name may hold what the terminal's encoding cannot.
         sys.stdout.reconfigure(errors="backslashreplace")
     # What Pillow warns of is either harmless or becomes that image's error.
     warnings.filterwarnings("ignore", module="PIL")
     try:
-        _run(sys.argv[1:])
-    except typer.Exit as stop:
-        sys.exit(stop.exit_code)
+        # Only the command that was asked for is loaded.
+        build(set(sys.argv[1:2]) & set(COMMANDS) or COMMANDS)(prog_name="edgecancer")
     except KeyboardInterrupt:
         sys.exit(130)
     except (EdgeCancerError, OSError) as error:

@@ -108,7 +108,7 @@ def test_the_device_side_as_a_32_bit_pi_installs_it(wheel, tmp_path):
         "numpy==1.24.*",
         "pillow==10.3.*",
         "simplejpeg",
-        "typer",
+        "typer<0.29",
         "pytest",
     )
     tools = install(tmp_path, *oldest, python=find_python("3.11"))
