@@ -23,6 +23,8 @@ SHIPPED = (
 )
 TRAINING = {
     "--epochs": 120,
+    # Nobody who installs it has LC25000's lamp and stain.
+    "--own-colours": 0,
     "--field-um": 190,
     "--scale-note": "An estimate from red blood cells taken as 6 µm across: 150 µm for lung "
     "fields and 250 µm for colon. LC25000 has no published scale.",

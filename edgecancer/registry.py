@@ -32,6 +32,8 @@ class Recipe:
     balance: str = BALANCES[0]
     # Pairs of a class and how many times its images are repeated, after balancing.
     repeats: tuple[tuple[str, int], ...] = ()
+    # The share of "microscope" training views that keep their own colours.
+    own_colours: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,8 @@ class Architecture:
 
 
 PAPER_RECIPE = Recipe("sgd", 0.05, 5e-4, 64, 120, 10 / 120, "crop")
-EDGE_RECIPE = Recipe("muon", 0.01, 0.15, 32, 70, 0.05, "microscope", 0.05, 512)
-COLONNET_RECIPE = replace(EDGE_RECIPE, epochs=25, augmentation="crop")
+EDGE_RECIPE = Recipe("muon", 0.01, 0.15, 32, 70, 0.05, "microscope", 0.05, 512, own_colours=0.5)
+COLONNET_RECIPE = replace(EDGE_RECIPE, epochs=25, augmentation="crop", own_colours=0)
 DENSE_RECIPE = Recipe("adam", 1e-5, 0, 64, 40, 0, "crop", min_epoch_images=1024, patience=5)
 HEAD_RECIPE = replace(DENSE_RECIPE, learning_rate=1e-3)
 WHOLE_RECIPE = replace(DENSE_RECIPE, batch_size=16, epochs=120, min_epoch_images=0)

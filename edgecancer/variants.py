@@ -18,6 +18,7 @@ from edgecancer.registry import (
 from edgecancer.runs import Settings
 
 STAINS = ("macenko", "none")
+INPUT_PX = range(64, 768 + 1, 16)
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Variant:
     head: str | None = None
     balance: str | None = None
     repeats: tuple[tuple[str, int], ...] = ()
+    input_px: int | None = None
+    own_colours: float | None = None
 
 
 def _design(row: Architecture, variant: Variant) -> Design:
@@ -60,6 +63,21 @@ def _preprocessing(row: Architecture, variant: Variant) -> Preprocessing:
     )
 
 
+def _resized(view: Preprocessing, row: Architecture, input_px: int | None) -> Preprocessing:
+    """The same share of the same field, in more or fewer pixels."""
+    if input_px is None:
+        return view
+    if row.design.backbones or row.descriptor:
+        raise UsageError(f"{row.name} has a backbone or a descriptor, and so takes no --input-px.")
+    if input_px not in INPUT_PX:
+        raise UsageError(
+            f"--input-px must be a multiple of {INPUT_PX.step} from {INPUT_PX[0]} to {INPUT_PX[-1]}."
+        )
+    return replace(
+        view, input_px=input_px, field_px=round(view.field_px * input_px / view.input_px)
+    )
+
+
 def shape_row(
     row: Architecture, variant: Variant, parent: Settings | None = None
 ) -> tuple[Design, Preprocessing, Recipe]:
@@ -77,8 +95,15 @@ def shape_row(
     design = parent.design if parent else _design(row, variant)
     recipe = WHOLE_RECIPE if design.whole else row.recipe
     recipe = replace(recipe, balance=variant.balance or recipe.balance, repeats=variant.repeats)
+    if variant.own_colours is not None:
+        if recipe.augmentation != "microscope":
+            raise UsageError(f"{row.name}'s recipe varies no colour. Leave out --own-colours.")
+        if not 0 <= variant.own_colours <= 1:
+            raise UsageError("--own-colours is a share from 0 to 1.")
+        recipe = replace(recipe, own_colours=variant.own_colours)
+    view = parent.preprocessing if parent else _preprocessing(row, variant)
     return (
         replace(design, head=variant.head or design.head),
-        parent.preprocessing if parent else _preprocessing(row, variant),
+        _resized(view, row, variant.input_px),
         fine_tuning(recipe) if parent else recipe,
     )

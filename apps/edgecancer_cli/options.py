@@ -42,6 +42,8 @@ def variant(
     head: str | None,
     balance: str | None,
     repeats: list[str] | None,
+    input_px: int | None,
+    own_colours: float | None,
 ) -> "Variant":
     from edgecancer.variants import Variant
 
@@ -49,7 +51,10 @@ def variant(
     if not all(n.isdecimal() and 0 < int(n) <= 1000 for n in times.values()):
         raise typer.BadParameter("N must be from 1 to 1000", param_hint="--repeat")
     counted = tuple((name, int(n)) for name, n in times.items())
-    return Variant(names(backbones), tuple(weights or ()), whole, stain, head, balance, counted)
+    sources = tuple(weights or ())
+    return Variant(
+        names(backbones), sources, whole, stain, head, balance, counted, input_px, own_colours
+    )
 
 
 Data = Annotated[
@@ -112,6 +117,16 @@ Organ = Annotated[
 ]
 Epochs = Annotated[int | None, typer.Option(min=0, help="Default: the architecture's own.")]
 BatchSize = Annotated[int | None, typer.Option(min=1, help="Default: the architecture's own.")]
+InputPx = Annotated[
+    int | None, typer.Option(help="The network's input size. Default: the architecture's own.")
+]
+OwnColours = Annotated[
+    float | None,
+    typer.Option(
+        metavar="SHARE",
+        help="Training views whose colours are not varied. Default: 0.5. For other laboratories: 0.",
+    ),
+]
 Benign = Annotated[
     str | None,
     typer.Option(metavar="A,B", help="The classes that are not cancer. Default: by name."),

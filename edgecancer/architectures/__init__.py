@@ -66,6 +66,13 @@ def build(
     return model(inputs, getattr(import_module(f"{__name__}.{module}"), function)(parts))
 
 
+def resized(network: Any, preprocessing: Preprocessing) -> Any:
+    """A copy of a network that ends in a mean, with its weights, for tiles of another size."""
+    copy = keras.models.clone_model(network, packed(graph_inputs(preprocessing)))
+    copy.set_weights(network.get_weights())
+    return copy
+
+
 def model(inputs: Sequence[Any], outputs: Any) -> Any:
     return keras.Model(packed(inputs), outputs)
 

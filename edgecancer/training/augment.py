@@ -30,6 +30,7 @@ class Views:
 
     store: PixelStore
     augmentation: str
+    own_colours: float = 0.0
 
     def draw(self, index: int, rng: Generator) -> Pixels:
         pixels, side, grey = self.store[index], self.store.preprocessing.input_px, self.store.grey
@@ -43,7 +44,8 @@ class Views:
         pixels = _turn(pixels, grey, rng)
         if rng.random() < REFOCUSED:
             pixels = _optics(pixels, rng)
-        return _colour(pixels, grey, rng)
+        kept = self.own_colours and rng.random() < self.own_colours
+        return pixels if kept else _colour(pixels, grey, rng)
 
 
 def _spread(rng: Generator, low: float, high: float, chance: float = CHANCE) -> float:

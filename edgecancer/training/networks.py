@@ -28,6 +28,8 @@ def starting_network(settings: Settings) -> Any:
         return architectures.build(row, len(classes), weights, design, settings.preprocessing)
     parent = parent_run(settings.init)
     source = architectures.load(parent.folder / runs.NETWORK)
+    if settings.preprocessing.input_px != parent.settings.preprocessing.input_px:
+        source = architectures.resized(source, settings.preprocessing)
     old = source.get_layer("head")
     network = model(source.inputs, head(old.input, len(classes)))
     kernel, bias = network.get_layer("head").get_weights()

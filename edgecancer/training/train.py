@@ -33,12 +33,12 @@ def label_indices(dataset: Dataset, settings: Settings) -> list[int]:
 
 
 @contextmanager
-def stored(run: Run, dataset: Dataset) -> Iterator[Images]:
+def stored(run: Run, dataset: Dataset, own_colours: float = 0.0) -> Iterator[Images]:
     """The images as the run's model reads them, until the `with` block ends."""
     settings = run.settings
     store = PixelStore(dataset.paths, settings.preprocessing, settings.um_per_px, run.folder)
     with closing(store):
-        yield Images(Views(store, settings.recipe.augmentation))
+        yield Images(Views(store, settings.recipe.augmentation, own_colours))
 
 
 def _restore(run: Run, trainer: Trainer) -> History:
@@ -100,7 +100,10 @@ def train(run: Run, progress: Progress = SILENT) -> dict[str, Any]:
         f"Classes: {some(settings.classes, 12)}. Benign: {some(settings.benign) or 'none'}."
     )
     with ExitStack() as stack:
-        images = {side: stack.enter_context(stored(run, dataset.only(side))) for side in SPLITS}
+        images = {
+            side: stack.enter_context(stored(run, dataset.only(side), settings.recipe.own_colours))
+            for side in SPLITS
+        }
         network, examples = networks.starting_network(settings), dict[str, Examples](images)
         if settings.design.frozen:
             parts = frozen_parts(network, settings.preprocessing)

@@ -1,9 +1,11 @@
 from collections import Counter
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from edgecancer import architectures, runs
 from edgecancer.classifier import Classifier
@@ -12,8 +14,10 @@ from edgecancer.errors import EdgeCancerError, UsageError
 from edgecancer.planning import Request, plan
 from edgecancer.preprocessing import Feed
 from edgecancer.registry import EDGE_RECIPE, find_architecture
+from edgecancer.training.augment import Views
 from edgecancer.training.ensembles import common_split, ensemble
 from edgecancer.training.loop import balance
+from edgecancer.training.store import PixelStore
 from edgecancer.training.train import stalled, train
 from edgecancer.variants import Variant, shape_row
 from edgecancer_convert.convert import convert
@@ -76,6 +80,31 @@ def test_whole_trains_the_backbone_and_flattens(tiles, tmp_path):
     )
 
 
+def test_weights_carry_over_to_another_input_size(tiles, tmp_path):
+    parent = trained(tiles, tmp_path / "a", "rse-edge", 3, input_px=64)
+    child = trained(tiles, tmp_path / "b", None, 0, str(parent.folder), input_px=128)
+    before, after = (architectures.load(run.folder / runs.NETWORK) for run in (parent, child))
+    assert (before.input_shape[1], after.input_shape[1]) == (64, 128)
+    for one, other in zip(before.get_weights(), after.get_weights(), strict=True):
+        assert np.array_equal(one, other)
+    # The paper's crop keeps its share of the field.
+    assert shape_row(find_architecture("rse"), Variant(input_px=112))[1].field_px == 128
+    with pytest.raises(UsageError, match="backbone"):
+        shape_row(find_architecture("d1"), Variant(input_px=112))
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+def test_the_asked_share_of_views_keeps_its_colours(share, tmp_path):
+    Image.new("RGB", (64, 64), pink := (200, 120, 180)).save(tmp_path / "a.png")
+    _, preprocessing, recipe = shape_row(
+        find_architecture("rse-edge"), Variant(input_px=64, own_colours=share)
+    )
+    with closing(PixelStore([tmp_path / "a.png"], preprocessing, None, tmp_path)) as store:
+        views, rng = Views(store, recipe.augmentation, recipe.own_colours), np.random.default_rng(0)
+        kept = [np.allclose(views.draw(0, rng)[32, 32], pink, atol=3) for _ in range(300)]
+    assert np.mean(kept) == pytest.approx(share, abs=0.1)
+
+
 def test_options_that_do_not_fit_a_row_are_refused():
     edge = find_architecture("rse-edge")
     assert shape_row(edge, Variant(stain="macenko"))[1].feeds == (Feed(("macenko",)),)
@@ -85,6 +114,8 @@ def test_options_that_do_not_fit_a_row_are_refused():
         Variant(whole=True),
         Variant(head="20-layers"),
         Variant(balance="up"),
+        Variant(input_px=100),
+        Variant(own_colours=float("nan")),
     ):
         with pytest.raises(UsageError):
             shape_row(edge, variant)

@@ -65,6 +65,8 @@ def crossval(
     ] = False,
     epochs: options.Epochs = None,
     batch_size: options.BatchSize = None,
+    input_px: options.InputPx = None,
+    own_colours: options.OwnColours = None,
     labels: options.Labels = None,
     groups: options.Groups = None,
     label_column: options.LabelColumn = None,
@@ -97,7 +99,9 @@ def crossval(
         Source(data, labels, groups, label_column, group_column, options.names(classes)),
         epochs=epochs,
         batch_size=batch_size,
-        variant=options.variant(backbones, weights, whole, stain, head, balance, repeats),
+        variant=options.variant(
+            backbones, weights, whole, stain, head, balance, repeats, input_px, own_colours
+        ),
         window_hu=options.numbers(window),
         seed=seed,
         random_split=random_split,

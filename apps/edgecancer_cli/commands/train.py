@@ -20,6 +20,8 @@ def train(
     ] = None,
     epochs: options.Epochs = None,
     batch_size: options.BatchSize = None,
+    input_px: options.InputPx = None,
+    own_colours: options.OwnColours = None,
     labels: options.Labels = None,
     groups: options.Groups = None,
     label_column: options.LabelColumn = None,
@@ -66,7 +68,9 @@ def train(
         architecture=arch,
         epochs=epochs,
         batch_size=batch_size,
-        variant=options.variant(backbones, weights, whole, stain, head, balance, repeats),
+        variant=options.variant(
+            backbones, weights, whole, stain, head, balance, repeats, input_px, own_colours
+        ),
         window_hu=options.numbers(window),
         seed=seed,
         shares=options.numbers(shares),
