@@ -69,9 +69,9 @@ def from_network(
 
 
 def write_overlays(
-    path: str, explanation: Explanation, preprocessing: Preprocessing, stem: Path
+    path: str, explanation: Explanation, preprocessing: Preprocessing, stem: Path, in_grid: bool
 ) -> dict[str, Image.Image]:
-    """Write each map over the image, plain and emphasised, and return them small for the grid."""
+    """Write each map over the image, plain and emphasised, and return small ones for the grid."""
     shown = preprocessing.at(SHOWN_PX).read(path)
     pictures = {}
     for method, found in explanation.maps.items():
@@ -79,6 +79,8 @@ def write_overlays(
         pictures[f"{method}-emphasised"] = overlay(shown, heat.emphasised(found))
     for title, picture in pictures.items():
         save_png(stem.with_name(f"{stem.name}.{title}.png"), picture)
+    if not in_grid:
+        return {}
     return {
         title: ImageOps.pad(picture, (heat.CELL_PX,) * 2, color="white")
         for title, picture in ({"image": Image.fromarray(shown)} | pictures).items()

@@ -22,7 +22,10 @@ PALETTE = (
     (240, 228, 66),
 )
 # Dark blue through green to yellow: no stain has these, and they brighten steadily.
-HEAT = np.array([(20, 20, 90), (30, 110, 150), (50, 180, 110), (250, 230, 35)])
+HEAT_STOPS = np.array([(20, 20, 90), (30, 110, 150), (50, 180, 110), (250, 230, 35)])
+HEAT = np.stack(
+    [np.interp(range(256), np.linspace(0, 255, len(own)), own) for own in HEAT_STOPS.T], -1
+).astype(np.uint8)
 
 
 def jpeg(pixels: Pixels) -> bytes:
@@ -41,8 +44,7 @@ def enlarged(values: Any, height: int, width: int) -> Any:
 
 def heat_colours(heat: Any) -> Pixels:
     """RGB for values from 0 to 1."""
-    stops = np.linspace(0, 1, len(HEAT))
-    return np.stack([np.interp(heat, stops, channel) for channel in HEAT.T], -1).astype(np.uint8)
+    return np.asarray(HEAT.take((heat * 255).astype(np.intp), axis=0, mode="clip"))
 
 
 def overlay(pixels: Pixels, heat: Any) -> Image.Image:

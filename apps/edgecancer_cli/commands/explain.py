@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -45,6 +45,7 @@ def explain(
     from edgecancer import explanations, heat
     from edgecancer.errors import ImageError, require_extra
     from edgecancer.folders import expand
+    from edgecancer.parallel import CORES, in_order
     from edgecancer.pictures import save_png
 
     if model and (run or method):
@@ -73,22 +74,32 @@ def explain(
         preprocessing = classifier.manifest.preprocessing
         find = partial(explanations.from_file, classifier, chosen=target)
     preprocessing.check_scale(um_per_px)
-    rows, stems, failed = list[Any](), set[str](), False
-    # Listed first, since --out may lie inside a folder that is given.
-    for number, path in enumerate(list(expand(images)), 1):
-        try:
-            found = find(preprocessing.read(path, um_per_px))
-        except ImageError as error:
-            failed = True
-            say(f"Error: {path}: {error}")
-            continue
-        stem = Path(path).stem
-        stem += f"-{number}" * (stem.casefold() in stems)
-        stems.add(stem.casefold())
-        pictures = explanations.write_overlays(path, found, preprocessing, out / stem)
-        if len(rows) < GRID_ROWS:
-            rows.append((plain(f"{Path(path).name}: {found.caption}"), pictures))
-        print(plain(f"{path}: {found.caption} -> {out / stem}.*.png"))
+    rows, stems, failed = list[Any](), set[str](), list[str]()
+
+    def explained() -> Iterator[tuple[str, explanations.Explanation, Path, bool]]:
+        # Listed first, since --out may lie inside a folder that is given.
+        for number, path in enumerate(list(expand(images)), 1):
+            try:
+                found = find(preprocessing.read(path, um_per_px))
+            except ImageError as error:
+                failed.append(path)
+                say(f"Error: {path}: {error}")
+                continue
+            stem = Path(path).stem
+            stem += f"-{number}" * (stem.casefold() in stems)
+            stems.add(stem.casefold())
+            yield path, found, out / stem, number - len(failed) <= GRID_ROWS
+
+    def write(job: tuple[str, explanations.Explanation, Path, bool]) -> Any:
+        path, found, stem, in_grid = job
+        pictures = explanations.write_overlays(path, found, preprocessing, stem, in_grid)
+        return path, found.caption, stem, pictures
+
+    # Compressing the pictures takes ten times as long as finding a class map.
+    for path, caption, stem, pictures in in_order(write, explained(), CORES, most_at_once=1):
+        if pictures:
+            rows.append((plain(f"{Path(path).name}: {caption}"), pictures))
+        print(plain(f"{path}: {caption} -> {stem}.*.png"))
     if rows:
         save_png(out / "grid.png", heat.grid(rows))
         print(plain(f"Grid of {len(rows)}: {out / 'grid.png'}"))
