@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # The folder of real images that benchmarks/README.md describes.
 DATA ?= $(EDGECANCER_DATA)
 
-.PHONY: demo install test lint test-installs test-arm bench bundled figures protocols workflows docs need-data
+.PHONY: demo install test lint test-installs test-arm bench bundled figures protocols workflows commands docs need-data
 
 demo: install
 	$(BIN)/edgecancer demo
@@ -50,6 +50,10 @@ protocols: need-data install
 
 workflows: need-data $(VENV)/.dev
 	$(BIN)/python -m benchmarks.workflows $(DATA) steps evaluate slide scope scope_memory
+	$(BIN)/python -m benchmarks.tables
+
+commands: need-data install
+	$(BIN)/python -m benchmarks.commands $(DATA)
 	$(BIN)/python -m benchmarks.tables
 
 docs: install

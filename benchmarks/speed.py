@@ -131,12 +131,11 @@ def main(data: Path) -> None:
         result["other_inputs_ms"] = other_inputs(paths, Path(scratch), ours)
         result["folders"] = folders(paths, Path(scratch), ours)
     commands = {
-        "classify": [COMMAND, "classify", paths[0]],
-        "with an option": [COMMAND, "classify", paths[0], "--format", "jsonl"],
+        "classify": [COMMAND, "classify", paths[0], "--format", "jsonl"],
         "imports": [sys.executable, "-c", IMPORTS],
     }
     result["one_file"], outputs = processes(commands, rounds=25)
-    assert (answers[0][0] or "-") in outputs["classify"]
+    assert json.loads(outputs["classify"])["label"] == answers[0][0]
     save("speed", result)
 
 

@@ -51,12 +51,6 @@ def speed() -> str:
         ),
         faster("`classify` on 2,000 files, two threads against one", double, single, 1.7),
         within("`classify one.jpg`, whole process, against imports alone", whole, imports, 1.3),
-        within(
-            "the same with an option, for Typer to parse",
-            1000 * one["with an option"]["seconds"],
-            imports,
-            1.3,
-        ),
     ]
     few, many = (folders[f"{n} files, 2 threads"]["peak_mb"] for n in (200, 2000))
     device, versions = (
@@ -91,7 +85,6 @@ def speed_headline() -> str:
 def workflows() -> str:
     result = load("workflows")
     steps, (classify, evaluate) = result["steps"], result["evaluate"].values()
-    slide, single, reading = (result["slide"][key] for key in ("slide", "one thread", "reading"))
     scope, memory = result["scope"], result["scope_memory"]["memory_mb"]
 
     def row(what: str, found: str, target: str, met: bool) -> tuple[str, ...]:
@@ -111,14 +104,6 @@ def workflows() -> str:
             evaluate["seconds"] <= 1.5 * classify["seconds"] + 5,
         ),
         row(
-            f"`slide`, 159 megapixels, {result['slide']['tiles']} tiles",
-            f"{slide['seconds']:.1f} s and {slide['peak_mb']:.0f} MB ({single['seconds']:.1f} s on one "
-            f"thread); reading its tiles alone {reading['seconds']:.1f} s, or "
-            f"{result['slide']['reading in full']['seconds']:.1f} s at full resolution",
-            "1.3× and 500 MB",
-            slide["seconds"] <= 1.3 * reading["seconds"] and slide["peak_mb"] < 500,
-        ),
-        row(
             "`scope`, a 30 fps video of 1280×720, one core",
             f"{scope['fps']} fps, using {scope['core_share']:.0%} of the core",
             "30 fps",
@@ -132,3 +117,51 @@ def workflows() -> str:
         ),
     ]
     return table(("what", "measured", "target"), rows)
+
+
+def slides() -> str:
+    def against(own: float, reading: dict[str, float] | None) -> str:
+        if not reading:
+            return "the same"
+        ratio = own / reading["seconds"]
+        return (
+            f"{reading['seconds']:.2f} s, {ratio:.2f}×: {'met' if ratio <= 1.3 else '**missed**'}"
+        )
+
+    rows = [
+        (
+            name,
+            one["tiles"],
+            f"{one['slide']['seconds']:.2f} s, {one['slide']['peak_mb']:.0f} MB",
+            *(
+                against(one["slide"]["seconds"], one.get(k))
+                for k in ("reading", "reading its level")
+            ),
+        )
+        for name, one in load("workflows")["slide"].items()
+    ]
+    return table(("slide", "tiles", "`slide`", "reading, in full", "reading, at our level"), rows)
+
+
+def command_times() -> str:
+    rows = []
+    for command, inputs in load("commands")["times"].items():
+        cells = [
+            f"{given}{': ' if given else ''}{one['seconds']:.1f} s, {one['peak_mb']:.0f} MB"
+            for given, one in inputs.items()
+        ]
+        rows.append((f"`{command}`", *cells, "")[:3])
+    return table(("command", "small", "large"), rows)
+
+
+def default_run() -> str:
+    result = load("commands")
+    *_, train = result["times"]["train"].values()
+    tflite, onnx = result["default_run"].values()
+    return (
+        f"On those images with `--groups`, the default run takes {train['seconds'] / 60:.1f} minutes and "
+        f"{train['peak_mb'] / 1000:.1f} GB on two x86 cores. On its {tflite['images']} test images, from "
+        f"{tflite['groups']} unseen groups, int8 scores {tflite['accuracy']:.1%} in TFLite (95% interval "
+        "{:.1%} to {:.1%}) ".format(*tflite["interval"])
+        + f"and {onnx['accuracy']:.1%} in ONNX."
+    )

@@ -13,7 +13,15 @@ import typer.main
 from benchmarks.markdown import table
 from benchmarks.paper_tables import adaptation, folds, leakage, systems
 from benchmarks.places import ROOT, load
-from benchmarks.speed_tables import inputs, speed, speed_headline, workflows
+from benchmarks.speed_tables import (
+    command_times,
+    default_run,
+    inputs,
+    slides,
+    speed,
+    speed_headline,
+    workflows,
+)
 from edgecancer.manifest import BUNDLED_MODEL
 from edgecancer.registry import ARCHITECTURES
 from edgecancer.runtimes import ModelFile
@@ -113,7 +121,7 @@ def trust() -> Iterator[tuple[str, str]]:
 def generated() -> dict[Path, str]:
     """Each page as it should read."""
     makers = (commands, architectures, speed, speed_headline, inputs, workflows)
-    makers += (systems, leakage, folds, adaptation)
+    makers += (slides, command_times, default_run, systems, leakage, folds, adaptation)
     parts = {maker.__name__: maker() for maker in makers} | dict(trust())
 
     def fill(match: re.Match[str]) -> str:

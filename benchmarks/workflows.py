@@ -23,6 +23,11 @@ from benchmarks.timers import processes, race
 from edgecancer.features import DESCRIPTORS, STEPS
 from edgecancer.images import read_pixels
 
+SLIDES = {
+    "159 megapixels, one level": ((14100, 11300), 1),
+    "159 megapixels, a pyramid": ((14100, 11300), 6),
+    "1,593 megapixels, a pyramid": ((44600, 35720), 7),
+}
 READ_TILES = """
 import csv, openslide, sys
 slide, level = openslide.OpenSlide(sys.argv[1]), int(sys.argv[3])
@@ -49,20 +54,23 @@ def evaluate(data: Path, scratch: Path) -> dict[str, Any]:
 
 
 def slide(data: Path, scratch: Path) -> dict[str, Any]:
-    """The smaller real slide, repeated to ten times the area of the larger."""
+    """The smaller real slide, repeated to ten times the larger's area, or its width and height."""
     real = openslide.OpenSlide(data / "wsi/cmu-1-small-region.svs")
-    pixels = np.asarray(real.read_region((0, 0), 0, real.dimensions).convert("RGB"))
-    path, out = scratch / "large.tif", scratch / "results"
-    write_slide(path, np.tile(pixels, (4, 7, 1))[:11300, :14100], 0.5, 4, "jpeg")
-    commands = {
-        "slide": [COMMAND, "slide", path, "--out", out, "--overwrite", "--json"],
-        "one thread": [COMMAND, "slide", path, "--out", out, "--overwrite", "--threads", 1],
-        # At the level that `slide` chooses, and at full resolution.
-        "reading": [sys.executable, "-c", READ_TILES, path, out / "tiles.csv", 1],
-        "reading in full": [sys.executable, "-c", READ_TILES, path, out / "tiles.csv", 0],
-    }
-    figures, outputs = processes(commands, rounds=3)
-    return figures | {"tiles": json.loads(outputs["slide"])["tiles"]}
+    # A size that halves evenly, so that every level shows the same picture.
+    pixels = np.asarray(real.read_region((0, 0), 0, (2176, 2944)).convert("RGB"))
+    path, out, found = scratch / "large.tif", scratch / "results", {}
+    for name, (size, levels) in SLIDES.items():
+        write_slide(path, pixels, 0.5, levels, "jpeg", size)
+        read = [sys.executable, "-c", READ_TILES, path, out / "tiles.csv"]
+        commands = {
+            "slide": [COMMAND, "slide", path, "--out", out, "--overwrite", "--json"],
+            # At full resolution, as the table gives them, and at the level that `slide` chooses.
+            "reading": [*read, 0],
+            **({"reading its level": [*read, 1]} if levels > 1 else {}),
+        }
+        figures, outputs = processes(commands, rounds=3)
+        found[name] = figures | {"tiles": json.loads(outputs["slide"])["tiles"]}
+    return found
 
 
 def scope(data: Path, scratch: Path, seconds: int = 30) -> dict[str, Any]:
