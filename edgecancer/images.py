@@ -195,7 +195,7 @@ def scale(image: Decoded, short_px: int) -> Pixels:
     turn = UPRIGHT.get(image.getexif().get(EXIF_ORIENTATION, 1)) if "exif" in image.info else None
     profile = image.info.get("icc_profile")
     if min(image.size) == short_px and not (profile or turn is not None) and _is_opaque(image):
-        # Packing drops the alpha channel in the same pass, at a third of `convert`'s cost.
+        # Packing drops the alpha channel in the same pass, which saves `convert`'s copy.
         return np.frombuffer(image.tobytes("raw", "RGB"), np.uint8).reshape(image.height, -1, 3)
     image = _eight_bit(image)
     ratio = min(image.size) / short_px

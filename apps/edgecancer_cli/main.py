@@ -66,7 +66,7 @@ def build(commands: Iterable[str] = COMMANDS) -> typer.Typer:
 
 
 def main() -> None:
-    # Searching the imported modules for garbage, as they load and at exit, is a tenth of a short command.
+    # Searching the imported modules for garbage, as they load and at exit, slows every short command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -95,7 +95,7 @@ def explain(
         pictures = explanations.write_overlays(path, found, preprocessing, stem, in_grid)
         return path, found.caption, stem, pictures
 
-    # Compressing the pictures takes ten times as long as finding a class map.
+    # Compressing the pictures takes far longer than finding a class map.
     for path, caption, stem, pictures in in_order(write, explained(), CORES, most_at_once=1):
         if pictures:
             rows.append((plain(f"{Path(path).name}: {caption}"), pictures))
