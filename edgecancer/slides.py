@@ -19,6 +19,7 @@ MAX_READ_PX = 4096
 # A tile may be this far from the model's scale if it then shrinks by a whole number, which is quicker.
 SLACK = 0.05
 BLOCK_PX = 1536
+MAX_OVERVIEW_PIXELS = 16_000_000
 # Tissue is sought at this many pixels a tile, and measured at twice as many.
 GLANCE_PX = 16
 LEAST_TISSUE = 0.2
@@ -120,26 +121,30 @@ class Slide:
             for left in range(0, self.columns, across)
         ]
 
-    def _read(self, block: Block, level: int, tile_px: int) -> Image.Image:
-        """A block from a level where a tile is `tile_px`."""
-        corner = block.columns[0] * self.tile_px, block.rows[0] * self.tile_px
+    def _read(self, corner: tuple[int, int], level: int, size: tuple[int, int]) -> Image.Image:
         try:
-            return self._slide.read_region(corner, level, block.size(tile_px))
+            return self._slide.read_region(corner, level, size)
         except openslide.OpenSlideError as error:
             raise EdgeCancerError(f"{self.path} is damaged near {corner}: {error}") from None
 
-    def _promising(self, block: Block) -> Any:
-        """Which of its tiles may hold tissue, by a much coarser level. Without one, any may."""
-        level = self._slide.get_best_level_for_downsample(self.tile_px / GLANCE_PX)
-        tile_px = round(self.tile_px / self._slide.level_downsamples[level])
-        if 3 * tile_px > self._read_px:
-            return np.ones((len(block.rows), len(block.columns)), bool)
-        glance = _sample(self._read(block, level, tile_px), block, GLANCE_PX)
-        return _tissue_shares(glance, GLANCE_PX) >= LEAST_TISSUE / 2
+    def _promising(self) -> Any:
+        """Which tiles may hold tissue, by a small and much coarser level. Without one, any may."""
+        grid = Block(range(self.columns), range(self.rows))
+        finest = self._slide.get_best_level_for_downsample(self.tile_px / GLANCE_PX)
+        for level in range(finest, self._slide.level_count):
+            step = self.tile_px / self._slide.level_downsamples[level]
+            size = round(self.columns * step), round(self.rows * step)
+            if 2 <= step <= self._read_px / 3 and math.prod(size) <= MAX_OVERVIEW_PIXELS:
+                # In one piece: from any other corner, OpenSlide may have to resample the level.
+                tile_px = min(int(step), GLANCE_PX)
+                glance = _sample(self._read((0, 0), level, size), grid, tile_px)
+                return _tissue_shares(glance, tile_px) >= LEAST_TISSUE / 2
+        return np.ones((self.rows, self.columns), bool)
 
     def _strip(self, classifier: Classifier, run: Block, thumbnail_px: int) -> Strip:
         """Neighbours are read and scaled together, which is quicker. Glass is not scaled at all."""
-        image, wide = self._read(run, self._level, self._read_px), self._read_px
+        corner, wide = (run.columns[0] * self.tile_px, run.rows[0] * self.tile_px), self._read_px
+        image = self._read(corner, self._level, run.size(wide))
         side, answers = classifier.manifest.preprocessing.field_px, {}
         glance = _sample(image, run, 2 * GLANCE_PX)
         for start, stop in _runs(_tissue_shares(glance, 2 * GLANCE_PX)[0] >= LEAST_TISSUE):
@@ -151,14 +156,15 @@ class Slide:
 
     def look(self, blocks: list[Block], thumbnail_px: int) -> Iterator[list[Strip]]:
         """What is in each block, with thumbnails of `thumbnail_px` a tile."""
+        promising = self._promising()
 
         def strips(classifier: Classifier, block: Block) -> list[Strip]:
             return [
                 self._strip(
                     classifier, Block(block.columns[a:b], range(row, row + 1)), thumbnail_px
                 )
-                for row, promising in zip(block.rows, self._promising(block), strict=True)
-                for a, b in _runs(promising)
+                for row in block.rows
+                for a, b in _runs(promising[row, block.columns])
             ]
 
         return self.classifier.each(strips, blocks, most_at_once=1)
