@@ -29,8 +29,8 @@ LINES = {
         ("the LC25000 run", "convert large --int8"),
     ],
     "ensemble": [
-        ("two GlaS runs", "ensemble small small --out c"),
-        ("two LC25000 runs", "ensemble large large --out d"),
+        ("the GlaS run with itself", "ensemble small small --out c"),
+        ("the LC25000 run with itself", "ensemble large large --out d"),
     ],
     "crossval": [
         ("GlaS, 3 folds of 10 epochs", "crossval {glas} --init bundled --folds 3 --epochs 10")

@@ -4,6 +4,10 @@ from benchmarks.markdown import table
 from benchmarks.places import load
 
 
+def _verdict(met: bool) -> str:
+    return "met" if met else "**missed**"
+
+
 def speed() -> str:
     result = load("speed")
     file, model, folders, one = (
@@ -16,7 +20,7 @@ def speed() -> str:
     whole, imports = (1000 * one[name]["seconds"] for name in ("classify", "imports"))
 
     def faster(name: str, own: float, other: float, target: float) -> tuple[str, ...]:
-        verdict = "met" if other / own >= target else "**missed**"
+        verdict = _verdict(other / own >= target)
         return (
             name,
             f"{own:.2f}",
@@ -26,7 +30,7 @@ def speed() -> str:
         )
 
     def within(name: str, own: float, other: float, target: float) -> tuple[str, ...]:
-        verdict = "met" if own / other <= target else "**missed**"
+        verdict = _verdict(own / other <= target)
         return (
             name,
             f"{own:.2f}",
@@ -88,7 +92,7 @@ def workflows() -> str:
     scope, memory = result["scope"], result["scope_memory"]["memory_mb"]
 
     def row(what: str, found: str, target: str, met: bool) -> tuple[str, ...]:
-        return what, found, f"{target}: {'met' if met else '**missed**'}"
+        return what, found, f"{target}: {_verdict(met)}"
 
     rows = [
         row(
@@ -124,15 +128,14 @@ def slides() -> str:
         if not reading:
             return "the same"
         ratio = own / reading["seconds"]
-        return (
-            f"{reading['seconds']:.2f} s, {ratio:.2f}×: {'met' if ratio <= 1.3 else '**missed**'}"
-        )
+        return f"{reading['seconds']:.2f} s, {ratio:.2f}×: {_verdict(ratio <= 1.3)}"
 
     rows = [
         (
             name,
             one["tiles"],
-            f"{one['slide']['seconds']:.2f} s, {one['slide']['peak_mb']:.0f} MB",
+            f"{one['slide']['seconds']:.2f} s",
+            f"{one['slide']['peak_mb']:.0f} MB: {_verdict(one['slide']['peak_mb'] < 500)}",
             *(
                 against(one["slide"]["seconds"], one.get(k))
                 for k in ("reading", "reading its level")
@@ -140,7 +143,9 @@ def slides() -> str:
         )
         for name, one in load("workflows")["slide"].items()
     ]
-    return table(("slide", "tiles", "`slide`", "reading, in full", "reading, at our level"), rows)
+    return table(
+        ("slide", "tiles", "`slide`", "memory", "reading, in full", "reading, at our level"), rows
+    )
 
 
 def command_times() -> str:

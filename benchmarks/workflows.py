@@ -25,8 +25,9 @@ from edgecancer.images import read_pixels
 
 SLIDES = {
     "159 megapixels, one level": ((14100, 11300), 1),
-    "159 megapixels, a pyramid": ((14100, 11300), 6),
-    "1,593 megapixels, a pyramid": ((44600, 35720), 7),
+    "159 megapixels, four levels": ((14100, 11300), 4),
+    "159 megapixels, six levels": ((14100, 11300), 6),
+    "1,593 megapixels, seven levels": ((44600, 35720), 7),
 }
 READ_TILES = """
 import csv, openslide, sys

@@ -23,7 +23,7 @@ def scan(examples):
     return pixels, layout | {(5, 1): ""}, Classifier().manifest.preprocessing.field_um / 384
 
 
-@pytest.mark.parametrize("levels", [1, 3, 6])
+@pytest.mark.parametrize("levels", [1, 3, 4, 6])
 def test_each_field_is_found_in_its_place(cli, scan, tmp_path, levels):
     pixels, layout, um_per_px = scan
     write_slide(tmp_path / "a.tif", pixels, um_per_px, levels, compression="zlib")
