@@ -54,13 +54,17 @@ class ConvNorm(keras.layers.Layer):
         return tf.nn.conv2d(x, kernel, self.stride, self.padding)
 
     def train(self, x: Any) -> Any:
+        return self.normalise(self.convolve(x, self.kernel.value))
+
+    def normalise(self, x: Any, offset: Any = 0.0) -> Any:
+        """Batch normalisation of `x - offset`. Only the recorded mean depends on the offset."""
         # Keras's own layer is a dozen separate ops, which on a CPU cost more than the convolution.
         y, mean, variance = tf.compat.v1.nn.fused_batch_norm(
-            self.convolve(x, self.kernel.value), self.gamma.value, self.beta.value, epsilon=EPSILON
+            x, self.gamma.value, self.beta.value, epsilon=EPSILON
         )
         # A plain average at first, so that the statistics are right after a single batch.
         share = tf.maximum(1 / (self.batches + 1), 1 - MAX_MOMENTUM)
-        self.mean.assign_add(share * (mean - self.mean))
+        self.mean.assign_add(share * (mean - offset - self.mean))
         self.variance.assign_add(share * (variance - self.variance))
         self.batches.assign_add(1.0)
         return y
@@ -100,12 +104,18 @@ class Stem(ConvNorm):
         self.pixel_mean = self.add_weight((3,), "zeros", trainable=False, name="pixel_mean")
         self.pixel_std = self.add_weight((3,), "ones", trainable=False, name="pixel_std")
 
+    def folded(self, kernel: Any) -> tuple[Any, Any]:
+        """The kernel for pixels as they come, and what it makes of their mean."""
+        kernel = kernel / self.pixel_std[:, None]
+        return kernel, tf.reduce_sum(kernel * self.pixel_mean[:, None], (0, 1, 2))
+
     def train(self, x: Any) -> Any:
-        return super().train((x - self.pixel_mean) / self.pixel_std)
+        kernel, offset = self.folded(self.kernel)
+        return self.normalise(self.convolve(x, kernel), offset)
 
     def infer(self, x: Any, gain: Any, bias: Any) -> Any:
-        kernel = self.kernel * gain / self.pixel_std[:, None]
-        bias -= tf.reduce_sum(kernel * self.pixel_mean[:, None], (0, 1, 2))
+        kernel, offset = self.folded(self.kernel * gain)
+        bias -= offset
         side = self.stride
         if self.size != (side, side):
             return tf.nn.bias_add(self.convolve(x, kernel), bias)

@@ -160,6 +160,22 @@ def test_a_folded_layer_computes_what_it_trained(make):
     np.testing.assert_allclose(layer(x), trained, atol=2e-3)
 
 
+def test_the_stem_learns_as_it_would_from_normalised_pixels():
+    rng, stem, plain = np.random.default_rng(0), Stem(6, (4, 4), 4), ConvNorm(6, (4, 4), 4)
+    x = rng.uniform(100, 255, (8, 32, 32, 3)).astype(np.float32)
+    mean, std, slope = x.mean((0, 1, 2)), np.float32([30, 45, 60]), rng.normal(size=(8, 8, 8, 6))
+    stem.build(x.shape)
+    plain.build(x.shape)
+    stem.set_weights([*plain.get_weights(), mean, std])
+    found = []
+    for layer, pixels in ((stem, x), (plain, (x - mean) / std)):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(layer(pixels, training=True) * slope)
+        found.append([tape.gradient(loss, layer.kernel), layer.mean, layer.variance])
+    for folded, expected in zip(*found, strict=True):
+        np.testing.assert_allclose(folded, expected, atol=1e-4)
+
+
 def test_muon_evens_out_singular_values():
     matrix = np.random.default_rng(0).normal(size=(40, 12)).astype(np.float32) * np.arange(
         1, 13, dtype=np.float32
