@@ -2,12 +2,9 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-if TYPE_CHECKING:
-    from edgecancer.variants import Variant
 
 
 def positive(value: float | None) -> float | None:
@@ -32,29 +29,6 @@ def pairs(texts: list[str] | None, option: str, example: str) -> dict[str, str]:
     if not all("=" in text for text in texts or ()):
         raise typer.BadParameter(f"write it as in {example}", param_hint=option)
     return dict(text.rsplit("=", 1) for text in texts or ())
-
-
-def variant(
-    backbones: str | None,
-    weights: list[str] | None,
-    whole: bool,
-    stain: str | None,
-    head: str | None,
-    balance: str | None,
-    repeats: list[str] | None,
-    input_px: int | None,
-    own_colours: float | None,
-) -> "Variant":
-    from edgecancer.variants import Variant
-
-    times = pairs(repeats, "--repeat", "MUS=3")
-    if not all(n.isdecimal() and 0 < int(n) <= 1000 for n in times.values()):
-        raise typer.BadParameter("N must be from 1 to 1000", param_hint="--repeat")
-    counted = tuple((name, int(n)) for name, n in times.items())
-    sources = tuple(weights or ())
-    return Variant(
-        names(backbones), sources, whole, stain, head, balance, counted, input_px, own_colours
-    )
 
 
 Data = Annotated[
@@ -114,54 +88,5 @@ UmPerPx = Annotated[
 ]
 Organ = Annotated[
     str | None, typer.Option(metavar="lung|colon", help="Give only this organ's labels.")
-]
-Epochs = Annotated[int | None, typer.Option(min=0, help="Default: the architecture's own.")]
-BatchSize = Annotated[int | None, typer.Option(min=1, help="Default: the architecture's own.")]
-InputPx = Annotated[
-    int | None, typer.Option(help="The network's input size. Default: the architecture's own.")
-]
-OwnColours = Annotated[
-    float | None,
-    typer.Option(
-        metavar="SHARE",
-        help="Training views whose colours are not varied. Default: 0.5. For other laboratories: 0.",
-    ),
-]
-Benign = Annotated[
-    str | None,
-    typer.Option(metavar="A,B", help="The classes that are not cancer. Default: by name."),
-]
-Init = Annotated[
-    str | None, typer.Option(metavar="bundled|RUN", help="Fine-tune from these weights.")
-]
-Backbones = Annotated[
-    str | None,
-    typer.Option("--backbone", metavar="A,B", help="Other ImageNet networks than the row's own."),
-]
-Weights = Annotated[
-    list[str] | None,
-    typer.Option(metavar="FILE|NAME", help="For each backbone, a .safetensors file or a hub name."),
-]
-Whole = Annotated[bool, typer.Option("--whole", help="Train the backbone too. This wants a GPU.")]
-Stain = Annotated[
-    str | None,
-    typer.Option(metavar="macenko|none", help="Stain normalisation. Default: the row's."),
-]
-Head = Annotated[
-    str | None,
-    typer.Option(
-        metavar="KIND", help="dense, svm, knn, tree, hopfield or, for a fusion row, 20-layers."
-    ),
-]
-Balance = Annotated[
-    str | None,
-    typer.Option(
-        metavar="weights|down|repeat",
-        help="Even out classes in the loss (the default), by down-sampling or by repetition.",
-    ),
-]
-Repeats = Annotated[
-    list[str] | None,
-    typer.Option("--repeat", metavar="CLASS=N", help="Show a class's images N times an epoch."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -1,5 +1,6 @@
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,6 +14,10 @@ from edgecancer_cli.terminal import (
     signed,
     with_interval,
 )
+from edgecancer_cli.training_options import with_training_options
+
+if TYPE_CHECKING:
+    from edgecancer.planning import Request
 
 LISTED_SUSPECTS = 10
 
@@ -47,8 +52,9 @@ def _print(result: dict[str, Any], out: Path) -> None:
     )
 
 
+@with_training_options
 def crossval(
-    data: options.Data,
+    request: "Request",
     arch: Annotated[
         list[str] | None,
         typer.Option(help="Repeat it to compare on the same folds. Default: rse-edge."),
@@ -63,52 +69,18 @@ def crossval(
     in_float: Annotated[
         bool, typer.Option("--float", help="Measure the Keras networks, not their int8 files.")
     ] = False,
-    epochs: options.Epochs = None,
-    batch_size: options.BatchSize = None,
-    input_px: options.InputPx = None,
-    own_colours: options.OwnColours = None,
-    labels: options.Labels = None,
-    groups: options.Groups = None,
-    label_column: options.LabelColumn = None,
-    group_column: options.GroupColumn = None,
-    classes: options.Classes = None,
-    benign: options.Benign = None,
-    random_split: options.RandomSplit = False,
-    seed: options.Seed = 0,
-    init: options.Init = None,
-    backbones: options.Backbones = None,
-    weights: options.Weights = None,
-    whole: options.Whole = False,
-    stain: options.Stain = None,
-    head: options.Head = None,
-    balance: options.Balance = None,
-    repeats: options.Repeats = None,
-    window: options.Window = "",
-    um_per_px: options.UmPerPx = None,
     json: options.Json = False,
 ) -> None:
     """Grouped, stratified k-fold cross-validation, with suspect labels. Repeat the command to resume."""
-    from edgecancer.data import Source
     from edgecancer.errors import require_extra
-    from edgecancer.planning import Request, parent_run
+    from edgecancer.planning import parent_run
     from edgecancer.registry import DEFAULT, find_architecture
 
     require_extra("cluster" if cluster else "train", "Cross-validation")
+    init = request.init
     names = arch or [parent_run(init).settings.architecture if init else DEFAULT]
-    request = Request(
-        Source(data, labels, groups, label_column, group_column, options.names(classes)),
-        epochs=epochs,
-        batch_size=batch_size,
-        variant=options.variant(
-            backbones, weights, whole, stain, head, balance, repeats, input_px, own_colours
-        ),
-        window_hu=options.numbers(window),
-        seed=seed,
-        random_split=random_split,
-        benign=options.names(benign),
-        init=init if init in (None, "bundled") else str(Path(str(init)).resolve()),
-        um_per_px=um_per_px,
-    )
+    if init and init != "bundled":
+        request = replace(request, init=str(Path(init).resolve()))
     rows = [find_architecture(name).name for name in names]
 
     from edgecancer_convert.folds import cross_validate

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -5,42 +6,22 @@ import typer
 
 from edgecancer_cli import options
 from edgecancer_cli.terminal import TerminalProgress, print_table, say, with_interval
+from edgecancer_cli.training_options import with_training_options
 
 if TYPE_CHECKING:
     from edgecancer.planning import Request
 
 
+@with_training_options
 def train(
-    data: options.Data,
+    request: "Request",
     arch: Annotated[
         str | None, typer.Option(help="See `edgecancer models`. Default: rse-edge.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="RUN", help="Default: a new folder under runs/.")
     ] = None,
-    epochs: options.Epochs = None,
-    batch_size: options.BatchSize = None,
-    input_px: options.InputPx = None,
-    own_colours: options.OwnColours = None,
-    labels: options.Labels = None,
-    groups: options.Groups = None,
-    label_column: options.LabelColumn = None,
-    group_column: options.GroupColumn = None,
-    classes: options.Classes = None,
-    benign: options.Benign = None,
     shares: options.Shares = "70,15,15",
-    random_split: options.RandomSplit = False,
-    seed: options.Seed = 0,
-    init: options.Init = None,
-    backbones: options.Backbones = None,
-    weights: options.Weights = None,
-    whole: options.Whole = False,
-    stain: options.Stain = None,
-    head: options.Head = None,
-    balance: options.Balance = None,
-    repeats: options.Repeats = None,
-    window: options.Window = "",
-    um_per_px: options.UmPerPx = None,
     field_um: Annotated[
         float | None,
         typer.Option(
@@ -59,25 +40,11 @@ def train(
     ] = False,
 ) -> None:
     """Train a classifier into a run folder. Repeat the command to resume an interrupted run."""
-    from edgecancer.data import Source
-    from edgecancer.planning import Request
-
-    request = Request(
-        Source(data, labels, groups, label_column, group_column, options.names(classes)),
+    request = replace(
+        request,
         out=out,
         architecture=arch,
-        epochs=epochs,
-        batch_size=batch_size,
-        variant=options.variant(
-            backbones, weights, whole, stain, head, balance, repeats, input_px, own_colours
-        ),
-        window_hu=options.numbers(window),
-        seed=seed,
         shares=options.numbers(shares),
-        random_split=random_split,
-        benign=options.names(benign),
-        init=init,
-        um_per_px=um_per_px,
         field_um=field_um,
         scale_note=scale_note,
         credit=credit,
