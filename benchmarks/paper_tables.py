@@ -10,9 +10,7 @@ from edgecancer_cli.terminal import percent
 
 # Each paper's headline system, then what shows whether its idea helps.
 SYSTEMS = (
-    "rse/five",
-    "rse/five/112px",
-    "rse/five/112px-then-224",
+    "rse/five/120-epochs",
     "ours/d1",
     "ours/d2",
     "colonnet/glpp",
@@ -66,12 +64,7 @@ def systems() -> str:
                 *(f"{ms:.1f}" for ms in times[name].values()),
             ]
         data = f"{DATA[protocol['data']]}, {one['images']}"
-        system, epochs = _system(one), one["epochs"]
-        if "input_px" in protocol:
-            system += f" at {protocol['input_px']} px"
-            if "init" in protocol:
-                epochs = f"{results[protocol['init']]['leak-free']['epochs']} + {epochs}"
-        rows.append((system, _claim(protocol), _accuracy(one), data, epochs, *cost))
+        rows.append((_system(one), _claim(protocol), _accuracy(one), data, one["epochs"], *cost))
     headings = ("system", "paper", "leak-free", "test images", "epochs", "parameters", "MACs")
     return table((*headings, "int8 size", "model ms", "file ms"), rows)
 

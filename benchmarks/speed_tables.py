@@ -160,14 +160,10 @@ def command_times() -> str:
 
 
 def default_run() -> str:
-    result = load("commands")
-    *_, train = result["times"]["train"].values()
-    tflite, onnx = result["default_run"].values()
+    tflite, onnx = load("commands")["default_run"].values()
     return (
-        f"On our 4,026 LC25000 images with `--groups`, the default run takes "
-        f"{train['seconds'] / 60:.1f} minutes and "
-        f"{train['peak_mb'] / 1000:.1f} GB on two x86 cores. On its {tflite['images']} test images, from "
-        f"{tflite['groups']} unseen groups, int8 scores {tflite['accuracy']:.1%} in TFLite (95% interval "
+        f"On our 4,026 LC25000 images with `--groups`, the default run has {tflite['images']} test images, from "
+        f"{tflite['groups']} unseen groups. On them int8 scores {tflite['accuracy']:.1%} in TFLite (95% interval "
         "{:.1%} to {:.1%}) ".format(*tflite["interval"])
         + f"and {onnx['accuracy']:.1%} in ONNX."
     )

@@ -73,8 +73,8 @@ class Architecture:
         return Preprocessing(self.input_px, self.field_px, feeds=(Feed(self.steps), *described))
 
 
-PAPER_RECIPE = Recipe("sgd", 0.05, 5e-4, 64, 120, 10 / 120, "crop")
-EDGE_RECIPE = Recipe("muon", 0.01, 0.15, 32, 70, 0.05, "microscope", 0.05, 512, own_colours=0.5)
+PAPER_RECIPE = Recipe("sgd", 0.05, 3e-3, 64, 120, 10 / 120, "crop", 0.05)
+EDGE_RECIPE = Recipe("muon", 0.01, 0.15, 32, 100, 0.05, "microscope", 0.05, 512, own_colours=0.5)
 COLONNET_RECIPE = replace(EDGE_RECIPE, epochs=25, augmentation="crop", own_colours=0)
 DENSE_RECIPE = Recipe("adam", 1e-5, 0, 64, 40, 0, "crop", min_epoch_images=1024, patience=5)
 HEAD_RECIPE = replace(DENSE_RECIPE, learning_rate=1e-3)
@@ -120,7 +120,7 @@ def _fusion(kind: str, parameters: int, macs: int) -> Architecture:
 
 ARCHITECTURES = (
     Architecture(
-        "rse-edge", "rse:rse_edge", 192, 192, EDGE_RECIPE, f"after {RSE_PAPER}", 66_757, 6_284_896
+        "rse-edge", "rse:rse_edge", 192, 192, EDGE_RECIPE, f"after {RSE_PAPER}", 53_837, 5_856_416
     ),
     _rse("rse", 350_781, 158_091_200),
     _rse("rse-44", 616_501, 192_179_456),

@@ -1,8 +1,8 @@
 """What the training images look like to a network, as weights for the deployed graph.
 
 Both scores read the mean of every stage's feature map. The distance to a class is a squared
-Mahalanobis distance per dimension, with one covariance for all classes. The fault scores are a
-logistic regression of spoiled against good images.
+Mahalanobis distance per dimension, averaged over the stages, with one covariance for all classes.
+The fault scores are a logistic regression of spoiled against good images.
 """
 
 from collections.abc import Iterable
@@ -12,12 +12,14 @@ from typing import Any
 import keras
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import block_diag
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
 from edgecancer.architectures import marked, model
 from edgecancer.images import Pixels
 from edgecancer.manifest import FAULTS
+from edgecancer.metrics import Floats
 from edgecancer.training.augment import Views
 from edgecancer.training.examples import batched, inference, stack
 from edgecancer_convert.faults import spoil
@@ -35,6 +37,7 @@ class Familiarity:
     whitening: NDArray[np.float32]  # (features, directions)
     offset: NDArray[np.float32]  # (directions,), centres the whitened features
     centres: NDArray[np.float32]  # (classes, directions), whitened
+    shares: NDArray[np.float32]  # (directions,), each one's weight in a distance
     fault_weights: NDArray[np.float32]  # (features, faults)
     fault_bias: NDArray[np.float32]
 
@@ -44,6 +47,12 @@ def balanced(labels: list[int], count: int, rng: np.random.Generator) -> NDArray
     members = [rng.permutation(np.flatnonzero(np.equal(labels, k))) for k in sorted(set(labels))]
     each = -(-count // len(members))
     return np.stack([np.resize(indices, each) for indices in members], axis=1).ravel()
+
+
+def whiten(spread: Floats) -> Floats:
+    """The matrix that gives the rows a variance of 1 in every direction, int8's noise included."""
+    variances, axes = np.linalg.eigh(np.cov(spread.T))
+    return np.asarray(axes / np.sqrt(variances + (NOISE_STEPS / 255) ** 2))
 
 
 def fit_familiarity(
@@ -71,17 +80,21 @@ def fit_familiarity(
     means = np.stack([normal[truth == k].mean(axis=0) for k in range(truth.max() + 1)])
     # Clipped as the int8 graph will clip them.
     both = np.vstack([normal, np.clip(spoiled, -1, 1)])
+    spread, centre = normal - means[truth], normal.mean(axis=0)
     if normal.shape[1] > MOST_FEATURES:
         kept = min(MAIN_DIRECTIONS, len(normal) // 4)
         basis = PCA(kept, random_state=seed).fit(both).components_.T
+        joint = basis @ whiten(spread @ basis)
+        blocks = [joint]
     else:
-        basis = np.eye(normal.shape[1])
-    variances, axes = np.linalg.eigh(np.cov(((normal - means[truth]) @ basis).T))
-    whitening = basis @ axes / np.sqrt(variances + (NOISE_STEPS / 255) ** 2)
-    offset = -normal.mean(axis=0) @ whitening
+        # The early stages tell other tissue best. Pooled with the wider late ones, they are outvoted.
+        ends = np.cumsum([stage.shape[1] for stage in good])
+        joint, blocks = whiten(spread), list(map(whiten, np.split(spread, ends[:-1], axis=1)))
+    whitening, widths = block_diag(*blocks), np.array([block.shape[1] for block in blocks])
+    shares = np.repeat(1 / (widths * len(widths)), widths)
     regression = LogisticRegression(C=0.1, max_iter=1000)
-    regression.fit(both @ whitening + offset, np.concatenate([np.zeros(len(normal)), kinds + 1]))
-    weights = (regression.coef_[1:] - regression.coef_[0]).T
-    bias = regression.intercept_[1:] - regression.intercept_[0] + offset @ weights
-    arrays = (whitening, offset, means @ whitening + offset, whitening @ weights, bias)
+    regression.fit((both - centre) @ joint, np.concatenate([np.zeros(len(normal)), kinds + 1]))
+    weights = joint @ (regression.coef_[1:] - regression.coef_[0]).T
+    bias = regression.intercept_[1:] - regression.intercept_[0] - centre @ weights
+    arrays = (whitening, -centre @ whitening, (means - centre) @ whitening, shares, weights, bias)
     return Familiarity(scales, *(np.asarray(array, np.float32) for array in arrays))

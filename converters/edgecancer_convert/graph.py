@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
@@ -23,8 +22,6 @@ def scorer(network: Any, familiarity: Familiarity) -> Any:
     """A function from a batch of one of each input to `OUTPUTS`."""
     features = model(network.inputs, [network.output, *marked(network, "stage")])
     linear = network.get_layer("head").get_weights() if has_class_map(network) else None
-    width = familiarity.centres.shape[1]
-    average = np.full((width, 1), 1 / width, np.float32)
 
     def scores(*inputs: Any) -> tuple[Any, ...]:
         logits, *maps = features(packed(inputs))
@@ -34,7 +31,7 @@ def scorer(network: Any, familiarity: Familiarity) -> Any:
         gaps = (summary @ familiarity.whitening + familiarity.offset) - familiarity.centres
         # In int8 the squares share one scale, which the few largest would make too coarse.
         squares = tf.nn.relu6(gaps * (gaps / 6))
-        distances = tf.reshape(squares @ (6 * average), (1, -1))
+        distances = tf.reshape(squares @ (6 * familiarity.shares[:, None]), (1, -1))
         faults = summary @ familiarity.fault_weights + familiarity.fault_bias
         if linear is None:
             return logits, distances, faults

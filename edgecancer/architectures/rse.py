@@ -76,12 +76,9 @@ squeezenext = partial(squeezenext_body, squeezenext_branch, BLOCKS_23)
 
 
 def rse_edge(parts: Parts) -> Any:
-    """An 8 x 8 patch stem, then stages that each begin with a 2 x 2 convolution of stride 2."""
-    x = stage(Stem(32, (8, 8), 8)(parts.image), 0)
-    for index, (width, count) in enumerate(((64, 1), (96, 2)), 1):
-        x = ConvNorm(width, (2, 2), 2)(x)
-        for position in range(count):
-            # Tissue has no up or across, so every second block runs down the columns.
-            x = block(x, partial(rse_branch, size=(5, 1) if position % 2 else (1, 5)), width)
+    """A 4 x 4 patch stem, then stages of a 2 x 2 convolution of stride 2 and one block."""
+    x = stage(Stem(16, (4, 4), 4)(parts.image), 0)
+    for index, width in enumerate((32, 64, 96), 1):
+        x = block(ConvNorm(width, (2, 2), 2)(x), partial(rse_branch, size=(1, 5)), width)
         x = stage(x, index)
     return head(mean(x), parts.classes)

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from edgecancer import runs
 from edgecancer.data import Dataset
-from edgecancer.errors import some
+from edgecancer.errors import EdgeCancerError, some
 from edgecancer.files import atomic, write_bytes, write_json
 from edgecancer.metrics import score
 from edgecancer.progress import SILENT, Progress
@@ -43,8 +43,14 @@ def stored(run: Run, dataset: Dataset, own_colours: float = 0.0) -> Iterator[Ima
 
 def _restore(run: Run, trainer: Trainer) -> History:
     with np.load(run.folder / runs.CHECKPOINT, allow_pickle=False) as saved:
-        for index, variable in enumerate(trainer.variables):
-            variable.assign(saved[f"arr_{index}"])
+        values = [saved[name] for name in saved.files if name != "history"]
+        if [one.shape for one in values] != [tuple(one.shape) for one in trainer.variables]:
+            raise EdgeCancerError(
+                f"{run.folder} was begun with another version's {run.settings.architecture}. "
+                "Finish it with that version, or start again with --overwrite."
+            )
+        for variable, value in zip(trainer.variables, values, strict=True):
+            variable.assign(value)
         return list(saved["history"].tolist())
 
 

@@ -161,6 +161,14 @@ def test_a_killed_run_resumes_to_the_same_weights(cli, folder, tiles, tmp_path):
         np.testing.assert_allclose(resumed, whole, atol=1e-4)
 
 
+def test_a_checkpoint_of_another_network_is_named_and_kept(tiles, tmp_path):
+    run = plan(Request(Source(tiles), tmp_path / "run", random_split=True))
+    np.savez(run.folder / runs.CHECKPOINT, np.zeros((8, 8, 3, 32)), history=[[1, 1, 0.5, 1]])
+    with pytest.raises(EdgeCancerError, match=r"another version's rse-edge.*--overwrite"):
+        train(run)
+    assert (run.folder / runs.CHECKPOINT).exists()
+
+
 def test_nothing_is_overwritten_unasked(folder, tiles, tmp_path):
     copy = shutil.copytree(folder, tmp_path / "run")
     (copy / "notes.txt").write_text("mine")
