@@ -1,9 +1,11 @@
 # Every target installs what it needs into .venv, at the versions in constraints.txt.
+# PYTHON only installs uv, which finds or fetches the Python that .python-version names.
 PYTHON ?= python3
+UV := build/uv/bin/uv
 VENV ?= .venv
 PEERS ?= .venv-peers
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+INSTALL := $(UV) pip install --quiet --constraint constraints.txt --python
 # The tests start TensorFlow dozens of times, and would compile it each time.
 unexport PYTHONDONTWRITEBYTECODE
 # The folder of real images that benchmarks/README.md describes.
@@ -28,8 +30,8 @@ lint: $(VENV)/.dev
 test-installs: $(VENV)/.dev
 	$(BIN)/pytest -n 2 tests/installs $(ONLY)
 
-test-arm: $(BIN)/uv
-	UV=$(abspath $(BIN)/uv) bash tests/arm.sh
+test-arm: $(UV)
+	UV=$(abspath $(UV)) bash tests/arm.sh
 
 bench: need-data install $(PEERS)/.installed
 	$(BIN)/python -m benchmarks.build_peers $(DATA)
@@ -62,23 +64,24 @@ docs: install
 need-data:
 	@test -d "$(DATA)" || { echo "Give the folder of real images: DATA=FOLDER. See benchmarks/README.md."; exit 2; }
 
-$(BIN)/uv:
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt uv
+$(UV):
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/pip install --quiet --constraint constraints.txt uv
 
-$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) --editable '.[all]'
+$(VENV)/pyvenv.cfg $(PEERS)/pyvenv.cfg: | $(UV)
+	$(UV) venv --quiet --seed $(@D)
+
+$(VENV)/.installed: pyproject.toml constraints.txt $(VENV)/pyvenv.cfg | $(UV)
+	$(INSTALL) $(VENV) --editable '.[all]'
 	touch $@
 
 # MediaPipe asks for another build of OpenCV, which would overwrite ours.
-$(VENV)/.dev: $(VENV)/.installed
-	$(INSTALL) --editable '.[dev]'
-	$(INSTALL) --no-deps mediapipe
+$(VENV)/.dev: $(VENV)/.installed | $(UV)
+	$(INSTALL) $(VENV) --editable '.[dev]'
+	$(INSTALL) $(VENV) --no-deps mediapipe
 	touch $@
 
 # The peers bring PyTorch, several GB, so they get an environment of their own.
-$(PEERS)/.installed: pyproject.toml benchmarks/requirements.txt
-	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/pip install --quiet --constraint constraints.txt --requirement benchmarks/requirements.txt
-	$(PEERS)/bin/pip install --quiet --constraint constraints.txt --editable '.[onnx]'
+$(PEERS)/.installed: pyproject.toml benchmarks/requirements.txt $(PEERS)/pyvenv.cfg | $(UV)
+	$(INSTALL) $(PEERS) --requirement benchmarks/requirements.txt --editable '.[onnx]'
 	touch $@
