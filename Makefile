@@ -18,8 +18,9 @@ demo: install
 
 install: $(VENV)/.installed
 
+# Each worker has a core, and BLAS threads would spin on the other's.
 test: lint
-	$(BIN)/pytest -n 2 --dist loadgroup tests/device tests/workstation
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup tests/device tests/workstation
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -70,7 +70,7 @@ def fit_familiarity(
     chosen = balanced(labels, count, rng)
     good = features(views.draw(index, rng) for index in chosen)
     kinds = np.arange(len(chosen) // 2) % len(FAULTS)
-    bad = features(spoil(views.draw(rng.choice(chosen), rng), FAULTS[kind], rng) for kind in kinds)
+    bad = features(spoil(views.draw(int(rng.choice(chosen)), rng), FAULTS[k], rng) for k in kinds)
     scales = [1 / max(float(np.abs(stage).max()), 1e-6) for stage in good]
     normal, spoiled = (
         np.hstack([stage * scale for stage, scale in zip(part, scales, strict=True)]).astype(float)
@@ -92,8 +92,10 @@ def fit_familiarity(
         joint, blocks = whiten(spread), list(map(whiten, np.split(spread, ends[:-1], axis=1)))
     whitening, widths = block_diag(*blocks), np.array([block.shape[1] for block in blocks])
     shares = np.repeat(1 / (widths * len(widths)), widths)
-    regression = LogisticRegression(C=0.1, max_iter=1000)
-    regression.fit((both - centre) @ joint, np.concatenate([np.zeros(len(normal)), kinds + 1]))
+    outcomes = np.concatenate([np.zeros(len(normal)), kinds + 1])
+    # Light samples make a strong penalty. Its own option has another name from scikit-learn 1.10 on.
+    regression = LogisticRegression(solver="newton-cg")
+    regression.fit((both - centre) @ joint, outcomes, sample_weight=0.1)
     weights = joint @ (regression.coef_[1:] - regression.coef_[0]).T
     bias = regression.intercept_[1:] - regression.intercept_[0] - centre @ weights
     arrays = (whitening, -centre @ whitening, (means - centre) @ whitening, shares, weights, bias)

@@ -39,7 +39,7 @@ def _foreign(view: Pixels, rng: Generator) -> Any:
     colour = view.mean((0, 1)) if rng.random() < 0.5 else rng.uniform(40, 220, 3)
     if kind == 0:
         cells = rng.choice((side, side // 2, side // 4, side // 10), 2)
-        noise = sum(_smooth_noise(side, n, rng.choice((1, 3)), rng) for n in cells)
+        noise = sum(_smooth_noise(side, n, int(rng.choice((1, 3))), rng) for n in cells)
         return colour + noise * rng.uniform(8, 50)
     if kind == 1:
         canvas = np.full(view.shape, colour, np.float32)

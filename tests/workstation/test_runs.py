@@ -18,8 +18,9 @@ from edgecancer.errors import EdgeCancerError
 from edgecancer.evaluation import evaluate
 from edgecancer.planning import Request, plan
 from edgecancer.runtimes import ModelFile
-from edgecancer.training.train import train
+from edgecancer.training.train import label_indices, stored, train
 from edgecancer_convert import convert as converting
+from edgecancer_convert.familiarity import fit_familiarity
 
 # One worker takes them all, so that the run is made once.
 pytestmark = pytest.mark.xdist_group("run")
@@ -85,6 +86,16 @@ def test_each_file_is_accurate_and_abstains(folder, name):
         next(runs.open_run(folder).dataset().folder.glob("*/*"))
     )
     assert "too dark" in classifier.classify(tile // 6).reason
+
+
+def test_a_narrow_stage_counts_as_much_in_the_distance_as_a_wide_one(folder):
+    run, network = runs.open_run(folder), architectures.load(folder / runs.NETWORK)
+    training = run.dataset().only("train")
+    with stored(run, training) as seen:
+        fitted = fit_familiarity(network, seen.views, label_indices(training, run.settings), 192, 0)
+    stage = np.repeat(range(4), (16, 32, 64, 96))
+    assert np.bincount(stage, fitted.shares) == pytest.approx([0.25] * 4)
+    assert not fitted.whitening[stage[:, None] != stage].any()
 
 
 def test_the_jetson_file_meets_tensorrts_rules(folder):
