@@ -10,7 +10,7 @@ from edgecancer_cli.terminal import percent
 
 # Each paper's headline system, then what shows whether its idea helps.
 SYSTEMS = (
-    "rse/five/120-epochs",
+    "rse/five",
     "ours/d1",
     "ours/d2",
     "colonnet/glpp",

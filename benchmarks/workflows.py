@@ -113,10 +113,11 @@ def scope_memory(data: Path, scratch: Path) -> dict[str, Any]:
 
 
 def latency(data: Path, scratch: Path) -> dict[str, Any]:
-    """Each int8 file that `benchmarks.protocols` has left."""
-    found = {}
+    """Each int8 file that `benchmarks.protocols` has left here. The others keep their times."""
+    found = load("workflows")["latency"]
     for name, splits in load("protocols")["results"].items():
-        if file := splits.get("leak-free", {}).get("int8", {}).get("file"):
+        file = splits.get("leak-free", {}).get("int8", {}).get("file")
+        if file and (RUNS / "protocols" / file).exists():
             images = data / "lc25000_768/lung_n"
             options = ("--model", RUNS / "protocols" / file, "--images", images, "--seconds", 1.5)
             (entry,) = json.loads(edgecancer("bench", *options, "--json"))

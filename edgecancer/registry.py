@@ -73,7 +73,7 @@ class Architecture:
         return Preprocessing(self.input_px, self.field_px, feeds=(Feed(self.steps), *described))
 
 
-PAPER_RECIPE = Recipe("sgd", 0.05, 3e-3, 64, 120, 10 / 120, "crop", 0.05)
+PAPER_RECIPE = Recipe("sgd", 0.05, 1.5e-3, 64, 120, 10 / 120, "crop", 0.05)
 EDGE_RECIPE = Recipe("muon", 0.01, 0.15, 32, 100, 0.05, "microscope", 0.05, 512, own_colours=0.5)
 COLONNET_RECIPE = replace(EDGE_RECIPE, epochs=25, augmentation="crop", own_colours=0)
 DENSE_RECIPE = Recipe("adam", 1e-5, 0, 64, 40, 0, "crop", min_epoch_images=1024, patience=5)

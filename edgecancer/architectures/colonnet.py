@@ -13,13 +13,13 @@ from edgecancer.architectures.rse import block, squeeze_excite
 WIDTHS = (48, 96, 144)
 
 
-def split_transform_merge(x: Any, width: int, stride: int) -> Any:
+def split_transform_merge(x: Any, width: int) -> Any:
     """Three unlike depthwise paths, merged by the pointwise half of a separable convolution."""
 
     def depthwise(x: Any, size: tuple[int, int], dilation: int = 1) -> Any:
         return layers.DepthwiseConv2D(size, 1, "same", dilation_rate=dilation, use_bias=False)(x)
 
-    square, crossed, dilated = (ConvNorm(width // 3, stride=stride)(x) for _ in range(3))
+    square, crossed, dilated = (ConvNorm(width // 3)(x) for _ in range(3))
     paths = [
         depthwise(square, (3, 3)),
         depthwise(depthwise(crossed, (1, 5)), (5, 1)),

@@ -10,7 +10,7 @@ from edgecancer.architectures import Parts
 from edgecancer.architectures.layers import ConvNorm, Residual1D, Stem
 from edgecancer.architectures.marks import head, mean, stage
 
-Branch = Callable[[Any, int, int], Any]
+Branch = Callable[[Any, int], Any]
 WIDTHS = (32, 64, 128, 256)
 BLOCKS_23 = (6, 6, 8, 1)
 BLOCKS_44 = (12, 12, 16, 2)
@@ -22,46 +22,48 @@ def squeeze_excite(x: Any, hidden: int) -> Any:
     return x * layers.Conv2D(x.shape[-1], 1, activation="sigmoid")(summary)
 
 
-def rse_branch(x: Any, width: int, stride: int, size: tuple[int, int] = (1, 3)) -> Any:
-    narrow = ConvNorm(width // 2, stride=stride)(x)
+def rse_branch(x: Any, width: int, size: tuple[int, int] = (1, 3)) -> Any:
+    narrow = ConvNorm(width // 2)(x)
     mixed = squeeze_excite(Residual1D(width // 2, size)(narrow), width // 8)
     return squeeze_excite(layers.Concatenate()([narrow, mixed]), width // 4)
 
 
-def reduced_cnn_branch(x: Any, width: int, stride: int) -> Any:
-    narrow = ConvNorm(width // 2, stride=stride)(x)
+def reduced_cnn_branch(x: Any, width: int) -> Any:
+    narrow = ConvNorm(width // 2)(x)
     mixed = squeeze_excite(Residual1D(width // 2, (1, 3))(narrow), width * 5 // 8)
     return layers.Concatenate()([narrow, mixed])
 
 
-def sec_branch(x: Any, width: int, stride: int) -> Any:
-    x = Residual1D(width // 2, (1, 3))(ConvNorm(width // 2, stride=stride)(x))
+def sec_branch(x: Any, width: int) -> Any:
+    x = Residual1D(width // 2, (1, 3))(ConvNorm(width // 2)(x))
     return ConvNorm(width, relu=False)(squeeze_excite(x, width * 5 // 32))
 
 
-def rcn_branch(x: Any, width: int, stride: int) -> Any:
+def rcn_branch(x: Any, width: int) -> Any:
     narrow = width * 19 // 32
-    x = Residual1D(narrow, (3, 1))(ConvNorm(narrow, stride=stride)(x))
+    x = Residual1D(narrow, (3, 1))(ConvNorm(narrow)(x))
     return ConvNorm(width, relu=False)(Residual1D(narrow, (1, 3))(x))
 
 
-def squeezenext_branch(x: Any, width: int, stride: int) -> Any:
-    x = ConvNorm(width // 4)(ConvNorm(width // 2, stride=stride)(x))
+def squeezenext_branch(x: Any, width: int) -> Any:
+    x = ConvNorm(width // 4)(ConvNorm(width // 2)(x))
     x = ConvNorm(width // 2, (3, 1))(ConvNorm(width // 2, (1, 3))(x))
     return ConvNorm(width, relu=False)(x)
 
 
-def block(x: Any, branch: Branch, width: int, stride: int = 1) -> Any:
-    same_shape = stride == 1 and x.shape[-1] == width
-    shortcut = x if same_shape else ConvNorm(width, stride=stride, relu=False)(x)
-    return layers.ReLU()(shortcut + branch(x, width, stride))
+def block(x: Any, branch: Branch, width: int) -> Any:
+    shortcut = x if x.shape[-1] == width else ConvNorm(width, relu=False)(x)
+    return layers.ReLU()(shortcut + branch(x, width))
 
 
-def squeezenext_body(branch: Branch, blocks: tuple[int, ...], parts: Parts) -> Any:
+def squeezenext_body(branch: Branch, blocks: tuple[int, ...], parts: Parts, pool: int = 3) -> Any:
+    """Stages begin with a max pool of stride 2. A `pool` of 1 is SqueezeNext's own plain stride."""
     x = stage(layers.MaxPooling2D(3, 2)(Stem(64, (7, 7), 2)(parts.image)), 0)
     for index, (width, count) in enumerate(zip(WIDTHS, blocks, strict=True)):
-        for position in range(count):
-            x = block(x, branch, width, 2 if index and not position else 1)
+        if index:
+            x = layers.MaxPooling2D(pool, 2, "same")(x)
+        for _ in range(count):
+            x = block(x, branch, width)
         if index < len(WIDTHS) - 1:
             x = stage(x, index + 1)
     return head(mean(stage(ConvNorm(192)(x), len(WIDTHS))), parts.classes)
@@ -72,7 +74,7 @@ rse_44 = partial(squeezenext_body, rse_branch, BLOCKS_44)
 rcn = partial(squeezenext_body, rcn_branch, BLOCKS_23)
 sec = partial(squeezenext_body, sec_branch, BLOCKS_23)
 reduced_cnn = partial(squeezenext_body, reduced_cnn_branch, BLOCKS_23)
-squeezenext = partial(squeezenext_body, squeezenext_branch, BLOCKS_23)
+squeezenext = partial(squeezenext_body, squeezenext_branch, BLOCKS_23, pool=1)
 
 
 def rse_edge(parts: Parts) -> Any:
